@@ -1,0 +1,1 @@
+"""What happens to one piece of work: no queues, inputs or outputs."""

@@ -1,0 +1,1 @@
+"""Finding models and preparing their graphs."""

@@ -1,0 +1,43 @@
+"""From the `models` and `language` settings to two files."""
+
+import re
+from pathlib import Path
+
+from stages.errors import ModelError
+from stages.models.catalog import LANGUAGES, SCRIPTS, TIERS, repositories
+from stages.models.model import ModelFiles
+
+
+def find_models(models: str, language: str | None, *, download: bool = True) -> ModelFiles:
+    script = LANGUAGES[language] if language else None
+    if models in TIERS:
+        from stages.models.hub import fetch  # slow to import, and a folder does not need it
+
+        return ModelFiles(
+            *(fetch(repo, download=download) for repo in repositories(models, script))
+        )
+    folder = Path(models).expanduser()
+    if not folder.is_dir():
+        raise ModelError(f"models: '{models}' is neither a folder nor one of {', '.join(TIERS)}")
+    return ModelFiles(_pick(folder, "det", None), _pick(folder, "rec", script))
+
+
+def _pick(folder: Path, kind: str, script: str | None) -> Path:
+    """Flat files and repository folders both say `det` or `rec` in their names."""
+    graphs = sorted([*folder.glob("[!.]*.onnx"), *folder.glob("*/[!.]*.onnx")])
+    words = {path: re.findall("[a-z]+", str(path.relative_to(folder)).lower()) for path in graphs}
+    found = [path for path in graphs if any(word.startswith(kind) for word in words[path])]
+    general = [path for path in found if SCRIPTS.keys().isdisjoint(words[path])]
+    if script:
+        general_reads_it = script in ("en", "latin")
+        own = [path for path in found if script in words[path]]
+        found = own or (general if general_reads_it else [])
+    else:
+        found = general or found
+    if len(found) == 1:
+        return found[0]
+    wanted = f"'{kind}' and '{script}'" if script else f"'{kind}'"
+    names = ", ".join(str(path.relative_to(folder)) for path in found) or "none"
+    raise ModelError(
+        f"{folder} must hold one .onnx file with {wanted} in its path; found {names}"
+    )

@@ -1,0 +1,116 @@
+"""Moves the pixel work before a network, and the reduction after it, into its graph.
+
+Graphs are read by structure, never by node name, so that any export gets the same treatment.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import yaml
+from google.protobuf.message import DecodeError
+from onnx import TensorProto, helper, numpy_helper
+
+from stages.errors import ModelError
+from stages.models.model import Role
+
+INPUT = "pixels"
+RANKS = {"detector": 4, "recognizer": 3}
+
+
+def rewrite(source: Path, role: Role, pixel_type: str, threshold: float) -> tuple[bytes, list[str]]:
+    """The prepared graph and, for a recogniser, the text of each class."""
+    try:
+        model = onnx.load(source)
+    except DecodeError as error:
+        raise ModelError(f"{source} is damaged or is not an ONNX model") from error
+    graph = model.graph
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = [value for value in graph.input if value.name not in weights]
+    if len(inputs) != 1 or [len(_dims(value)) for value in graph.output] != [RANKS[role]]:
+        raise ModelError(f"{source} does not have the input and output of a PP-OCR {role}")
+    alphabet = _alphabet(model, source) if role == "recognizer" else []
+    network = list(graph.node)
+    network_output = graph.output.pop().name
+    del graph.node[:], graph.value_info[:], model.metadata_props[:]
+
+    _add_pixel_input(graph, inputs[0], pixel_type)
+    graph.node.extend(network)
+    if role == "detector":
+        _add_threshold(graph, network_output, threshold)
+    else:
+        _add_argmax(graph, network_output)
+    return model.SerializeToString(), alphabet
+
+
+def _add_pixel_input(graph: onnx.GraphProto, old: onnx.ValueInfoProto, pixel_type: str) -> None:
+    """RGB in 0..255, channels last, becomes BGR in -1..1, channels first."""
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(pixel_type))
+    dims: list[str | int] = ["batch", _dims(old)[2] or "height", "width", 3]
+    planes = _node(graph, "Transpose", [INPUT], perm=[0, 3, 1, 2])
+    floats = _node(graph, "Cast", [planes], to=TensorProto.FLOAT)
+    bgr = _node(graph, "Gather", [floats, _constant(graph, [2, 1, 0], "int64")], axis=1)
+    scaled = _node(graph, "Mul", [bgr, _constant(graph, 2 / 255)])
+    _node(graph, "Sub", [scaled, _constant(graph, 1)], output=old.name)
+    graph.input.remove(old)
+    graph.input.append(helper.make_tensor_value_info(INPUT, element, dims))
+
+
+def _add_threshold(graph: onnx.GraphProto, probability: str, threshold: float) -> None:
+    above = _node(graph, "Greater", [probability, _constant(graph, threshold)])
+    _output(graph, "score", probability, TensorProto.FLOAT, ["batch", 1, "height", "width"])
+    _output(graph, "kernel", above, TensorProto.UINT8, ["batch", 1, "height", "width"])
+
+
+def _add_argmax(graph: onnx.GraphProto, probabilities: str) -> None:
+    best = _node(graph, "ArgMax", [probabilities], axis=2, keepdims=1)
+    score = _node(graph, "GatherElements", [probabilities, best], axis=2)
+    _output(graph, "score", score, TensorProto.FLOAT, ["batch", "steps", 1])
+    _output(graph, "classes", best, TensorProto.INT32, ["batch", "steps", 1])
+
+
+def _alphabet(model: onnx.ModelProto, source: Path) -> list[str]:
+    """Entries are never stripped or de-duplicated: some are spaces, and some repeat."""
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    if "character" in metadata:
+        characters = metadata["character"].removesuffix("\n").split("\n")
+    else:
+        try:
+            description = yaml.safe_load(source.with_name("inference.yml").read_bytes())
+            characters = list(map(str, description["PostProcess"]["character_dict"]))
+        except (OSError, yaml.YAMLError, KeyError, TypeError) as error:
+            raise ModelError(
+                f"{source} has no dictionary in its metadata, nor in an inference.yml beside it"
+            ) from error
+    alphabet = ["", *characters, " "]  # the CTC blank comes first
+    classes = _dims(model.graph.output[0])[-1]
+    if classes and classes != len(alphabet):
+        raise ModelError(f"{source} has {classes} classes, but its dictionary {len(alphabet)}")
+    return alphabet
+
+
+def _dims(value: onnx.ValueInfoProto) -> list[int]:
+    """Zero stands for a dynamic axis."""
+    return [max(dim.dim_value, 0) for dim in value.type.tensor_type.shape.dim]
+
+
+def _node(
+    graph: onnx.GraphProto, operator: str, inputs: list[str], output: str = "", **attributes: Any
+) -> str:
+    output = output or f"streamocr.node.{len(graph.node)}"
+    graph.node.append(helper.make_node(operator, inputs, [output], **attributes))
+    return output
+
+
+def _constant(graph: onnx.GraphProto, value: object, dtype: str = "float32") -> str:
+    name = f"streamocr.constant.{len(graph.initializer)}"
+    graph.initializer.append(numpy_helper.from_array(np.array(value, dtype), name))
+    return name
+
+
+def _output(
+    graph: onnx.GraphProto, name: str, value: str, element: int, dims: list[str | int]
+) -> None:
+    _node(graph, "Cast", [value], output=name, to=element)
+    graph.output.append(helper.make_tensor_value_info(name, element, dims))

@@ -1,0 +1,1 @@
+"""The OCR maths: boxes, crops, CTC and reading order."""

@@ -1,0 +1,85 @@
+"""Scope 0: from a picture to the quads of its lines (differentiable binarisation)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from stages.ocr.geometry import Quad, turned
+from stages.shapes.gears import Size
+from stages.shapes.tensors import Array
+from stages.task import Part, Sample
+
+THINNEST_KERNEL = 3
+DILATION = np.ones((2, 2), np.uint8)
+
+
+class View(NamedTuple):
+    """RGB pixels, and the scale at which the detector should see them."""
+
+    pixels: Array
+    scale: float
+
+
+@dataclass(frozen=True)
+class Detection:
+    box_threshold: float
+    unclip: float
+
+    def sample(self, view: View) -> Sample:
+        pixels = view.pixels
+        size = Size(*(max(round(side * view.scale), 1) for side in pixels.shape[:2]))
+        # Padding in the colour of the border draws no edge for the network to find.
+        border = np.concatenate([pixels[-1, ::4], pixels[::4, -1]])
+        return Sample(pixels, size, tuple(map(int, np.median(border, axis=0))))
+
+    def decode(self, view: View, size: Size, parts: Sequence[Part]) -> list[Quad]:
+        score = _stitched(parts, "score", size)
+        kernel = cv2.dilate(_stitched(parts, "kernel", size), DILATION)
+        contours, _ = cv2.findContours(kernel, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        extent = np.array(view.pixels.shape[1::-1], np.float32)
+        stretch = extent / np.array(size[::-1], np.float32)
+        quads = (self._quad(contour, score) for contour in contours)
+        return [np.clip(quad * stretch, 0, extent) for quad in quads if quad is not None]
+
+    def _quad(self, contour: Array, score: Array) -> Quad | None:
+        centre, (width, height), angle = core = cv2.minAreaRect(contour)
+        if min(width, height) < THINNEST_KERNEL:
+            return None
+        if _mean_inside(score, cv2.boxPoints(core)) < self.box_threshold:
+            return None
+        # The network marks a shrunken core of each line; this offset undoes the shrinking.
+        growth = self.unclip * width * height / (width + height)
+        return _upright(cv2.boxPoints((centre, (width + growth, height + growth), angle)))
+
+
+def _stitched(parts: Sequence[Part], name: str, size: Size) -> Array:
+    """One map for the whole picture, joined mid-overlap, so that no line is cut at a seam."""
+    whole = np.empty(size, parts[0].outputs[name].dtype)
+    bottoms = {tile.top: tile.top + tile.height for tile, _ in parts}
+    rights = {tile.left: tile.left + tile.width for tile, _ in parts}
+    for (top, left, height, width), outputs in parts:
+        y, x = _seam(top, bottoms), _seam(left, rights)
+        whole[top + y : top + height, left + x : left + width] = outputs[name][0, y:height, x:width]
+    return whole
+
+
+def _seam(start: int, ends: dict[int, int]) -> int:
+    """How much of a tile's beginning to leave to the tile before it."""
+    return max((end - start for other, end in ends.items() if other < start), default=0) // 2
+
+
+def _mean_inside(score: Array, corners: Array) -> float:
+    points = np.clip(corners, 0, np.array(score.shape[::-1]) - 1).astype(np.int32)
+    left, top, width, height = cv2.boundingRect(points)
+    mask = np.zeros((height, width), np.uint8)
+    cv2.fillConvexPoly(mask, points - np.array([left, top], np.int32), (1,))
+    return float(cv2.mean(score[top : top + height, left : left + width], mask)[0])
+
+
+def _upright(clockwise: Array) -> Quad:
+    """Starts at the corner whose next edge points most nearly to the right."""
+    edges = np.roll(clockwise, -1, axis=0) - clockwise
+    return turned(clockwise, int(np.argmax(edges[:, 0] / np.hypot(*edges.T))))

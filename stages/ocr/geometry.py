@@ -1,0 +1,70 @@
+"""Quads (four corners, clockwise from the text's top left) and upright rectangles."""
+
+import math
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stages.shapes.tensors import Array
+
+Quad: TypeAlias = Array
+
+
+def length(quad: Quad) -> float:
+    return math.dist(quad[0], quad[1])
+
+
+def thickness(quad: Quad) -> float:
+    return math.dist(quad[0], quad[3])
+
+
+def turned(quad: Quad, quarters: int) -> Quad:
+    """The same area, for text that is turned clockwise by so many quarter turns."""
+    return np.roll(quad, -quarters, axis=0)
+
+
+class Rect(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @classmethod
+    def around(cls, points: ArrayLike) -> Self:
+        low, high = np.min(points, axis=0), np.max(points, axis=0)
+        return cls(math.floor(low[0]), math.floor(low[1]), math.ceil(high[0]), math.ceil(high[1]))
+
+    @classmethod
+    def of(cls, picture: Array) -> Self:
+        return cls(0, 0, picture.shape[1], picture.shape[0])
+
+    @property
+    def width(self) -> int:
+        return max(self.right - self.left, 0)
+
+    @property
+    def height(self) -> int:
+        return max(self.bottom - self.top, 0)
+
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    def grown(self, across: float, down: float) -> "Rect":
+        x, y = round(across), round(down)
+        return Rect(self.left - x, self.top - y, self.right + x, self.bottom + y)
+
+    def cut(self, picture: Array) -> Array:
+        """The part of `picture` that this covers, as a view."""
+        top, left = max(self.top, 0), max(self.left, 0)
+        return picture[top : max(self.bottom, 0), left : max(self.right, 0)]
+
+    def share_in(self, other: "Rect") -> float:
+        return (self & other).area / max(self.area, 1)
+
+    def __and__(self, other: "Rect") -> "Rect":
+        return Rect(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    def __or__(self, other: "Rect") -> "Rect":
+        return Rect(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))

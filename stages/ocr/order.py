@@ -1,0 +1,81 @@
+"""Reading order: rows from the top, except that columns of prose are read one after another."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stages.ocr.geometry import Quad
+from stages.shapes.tensors import Array
+
+LEFT, TOP, RIGHT, BOTTOM = range(4)
+PROSE_ASPECT = 9  # a line of prose is at least this many times as long as it is tall
+PROSE_LINES = 3
+
+
+def reading_order(quads: Sequence[Quad]) -> list[int]:
+    if not quads:
+        return []
+    boxes = _levelled(np.array(quads, float))
+    return _ordered(boxes, list(range(len(boxes))))
+
+
+def _levelled(quads: Array) -> Array:
+    """Bounding boxes after turning the page so that most of its text runs to the right."""
+    x, y = (quads[:, 1] - quads[:, 0]).T
+    angles = np.arctan2(y, x)
+    agreement = np.cos(angles[:, None] - angles[np.argsort(-np.hypot(x, y))[:50]]) > 0.99
+    along = agreement[:, np.argmax(np.hypot(x, y) @ agreement)]
+    angle = np.arctan2(y[along].sum(), x[along].sum())
+    level = quads @ np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    return np.hstack([level.min(axis=1), level.max(axis=1)])
+
+
+def _ordered(boxes: Array, lines: list[int]) -> list[int]:
+    order: list[int] = []
+    for block in _blocks(boxes, _rows(boxes, lines)):
+        columns = [column for column in _columns(boxes, block) if _is_prose(boxes[column])]
+        prose = [line for column in columns for row in _rows(boxes, column) for line in row]
+        if len(columns) > 1 and len(block) - len(prose) < PROSE_LINES:
+            # What stands in a gutter is a heading or a page number.
+            strays = [line for line in block if line not in prose]
+            above = [line for line in strays if boxes[line, TOP] <= boxes[prose, TOP].min()]
+            order += above + prose + strays[len(above) :]
+        else:
+            order += block
+    return order
+
+
+def _rows(boxes: Array, lines: list[int]) -> list[list[int]]:
+    middles = (boxes[:, TOP] + boxes[:, BOTTOM]) / 2
+    heights = boxes[:, BOTTOM] - boxes[:, TOP]
+    rows: list[list[int]] = []
+    for line in sorted(lines, key=middles.__getitem__):
+        first = rows[-1][0] if rows else line
+        if rows and middles[line] - middles[first] < min(heights[line], heights[first]) / 2:
+            rows[-1].append(line)
+        else:
+            rows.append([line])
+    return [sorted(row, key=lambda line: boxes[line, LEFT]) for row in rows]
+
+
+def _blocks(boxes: Array, rows: list[list[int]]) -> list[list[int]]:
+    """Runs of rows that leave a gutter open. A heading across the gutter ends a run."""
+    blocks: list[list[int]] = []
+    for row in rows:
+        if blocks and len(_columns(boxes, blocks[-1] + row)) > 1:
+            blocks[-1] += row
+        else:
+            blocks.append(row)
+    return blocks
+
+
+def _columns(boxes: Array, lines: list[int]) -> list[list[int]]:
+    across = np.array(lines)[np.argsort(boxes[lines, LEFT])]
+    reach = np.maximum.accumulate(boxes[across, RIGHT])
+    gutters = np.flatnonzero(boxes[across[1:], LEFT] > reach[:-1]) + 1
+    return [column.tolist() for column in np.split(across, gutters)]
+
+
+def _is_prose(column: Array) -> bool:
+    widths, heights = (column[:, 2:] - column[:, :2]).T
+    return len(column) >= PROSE_LINES and bool(np.median(widths / heights.clip(1)) >= PROSE_ASPECT)

@@ -1,0 +1,72 @@
+"""Which way up a line is, decided by how well it reads. The first guess wins a tie."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from stages.ocr.geometry import Quad, length, thickness, turned
+from stages.ocr.recognition import Reading
+
+TALL = 1.5
+DOUBTFUL = 0.8
+MARGIN = 0.15
+
+
+class Found(NamedTuple):
+    quad: Quad
+    reading: Reading
+
+
+class Retry(NamedTuple):
+    """Line number `line` read as `quad` wins if it scores `margin` more."""
+
+    line: int
+    quad: Quad
+    margin: float
+
+
+def likeliest(quad: Quad) -> Quad:
+    """Tall boxes run downwards, as vertical Chinese and Japanese do."""
+    return turned(quad, 1) if thickness(quad) >= TALL * length(quad) else quad
+
+
+def doubted_alone(found: Sequence[Found]) -> list[Retry]:
+    retries = []
+    for line, (quad, reading) in enumerate(found):
+        if reading.score < DOUBTFUL and length(quad) >= TALL * thickness(quad):
+            retries.append(Retry(line, turned(quad, 2), MARGIN))
+        if _heading(quad) == 1 and len(reading.letters) <= 1:  # perhaps one upright character
+            retries.append(Retry(line, turned(quad, 3), -MARGIN / 2))
+    return retries
+
+
+def doubted_by_page(found: Sequence[Found]) -> list[Retry]:
+    """On a turned page, short lines such as "961" read well either way, and follow the rest."""
+    headings = [_heading(quad) for quad, _ in found]
+    weights = [len(reading.letters) * (reading.score >= DOUBTFUL) for _, reading in found]
+    votes = np.bincount(np.array(headings, int), weights, minlength=4)
+    page = int(votes.argmax())
+    if page == 0 or votes[page] <= votes.sum() / 2:
+        return []
+    return [
+        Retry(line, turned(found[line].quad, page - heading), -MARGIN / 2)
+        for line, heading in enumerate(headings)
+        if heading != page
+    ]
+
+
+def settled(
+    found: Sequence[Found], retries: Sequence[Retry], again: Sequence[Found]
+) -> list[Found]:
+    best = list(found)
+    for retry, other in zip(retries, again, strict=True):
+        if other.reading.score >= max(best[retry.line].reading.score + retry.margin, DOUBTFUL):
+            best[retry.line] = other
+    return best
+
+
+def _heading(quad: Quad) -> int:
+    """Quarter turns clockwise from upright."""
+    x, y = quad[1] - quad[0]
+    return (0 if x > 0 else 2) if abs(x) >= abs(y) else (1 if y > 0 else 3)

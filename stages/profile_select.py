@@ -1,0 +1,40 @@
+"""Stage 2: choose the gear, tile what is too large, and batch tiles across jobs."""
+
+from stages.shapes.gears import Gears, Size, Tile
+from stages.work import Assembly, Batch, Sampled
+
+
+class ProfileSelector:
+    """Holds tiles until they fill their largest batch, or the oldest has waited `patience`."""
+
+    def __init__(self, gears: Gears, patience: float) -> None:
+        self._gears = gears
+        self._patience = patience
+        self._waiting: dict[Size, list[tuple[Assembly, Tile]]] = {}
+        self._due: dict[Size, float] = {}
+
+    @property
+    def deadline(self) -> float | None:
+        return min(self._due.values(), default=None)
+
+    def add(self, sampled: Sampled, now: float) -> list[Batch]:
+        for index, sample in enumerate(sampled.samples):
+            layout = self._gears.lay_out(sample.size)
+            assembly = Assembly(sampled.job, index, sample, layout)
+            rows = self._waiting.setdefault(layout.cell, [])
+            rows += [(assembly, tile) for tile in layout.tiles]
+            self._due.setdefault(layout.cell, now + self._patience)
+        return self.release(now)
+
+    def release(self, now: float) -> list[Batch]:
+        """The batches that are full or due, with those of one size together."""
+        batches = []
+        for cell, rows in list(self._waiting.items()):
+            least = 1 if self._due[cell] <= now else self._gears.batches_of(cell)[-1]
+            while len(rows) >= least:
+                gear = self._gears.for_count(cell, len(rows))
+                batches.append(Batch(gear, rows[: gear.batch]))
+                del rows[: gear.batch]
+            if not rows:
+                del self._waiting[cell], self._due[cell]
+        return batches

@@ -1,0 +1,12 @@
+"""Stage 5: after a clean completion, view each output in its true shape."""
+
+from stages.shapes.tensors import view
+from stages.work import Resolved, Running
+
+
+def shape_resolve(finished: Running) -> Resolved:
+    finished.completion.result()  # after a fault the buffers hold junk
+    slot = finished.slot
+    shapes = finished.noted_shapes or slot.reported_shapes()
+    outputs = {name: view(slot.outputs[name], shape) for name, shape in shapes.items()}
+    return Resolved(finished.batch, slot, outputs)
