@@ -1,0 +1,114 @@
+"""The Python front door."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from os import PathLike
+from typing import Any, Self
+
+from pipeline.concurrency import in_own_task
+from pipeline.config import for_source, load_settings, validated
+from pipeline.engine import Engine, open_engine
+from pipeline.metrics import Stats
+from pipeline.reader import Reader
+from pipeline.records import Checkpoint, Frame
+from pipeline.settings import Settings, SourceOptions
+from pipeline.sources.inputs import Input, Inputs, single
+from pipeline.sources.media import survey
+from pipeline.streaming import RecordStream, StreamOptions, read_page
+from stages.devices.protocol import Device
+from stages.errors import InputError, SetupError
+
+Roi = str | Sequence[float] | Sequence[str | Sequence[float]]
+
+
+class Pipeline:
+    """Reads text from images, PDFs and video, while it is open as an `async with` block.
+
+    `config` is a YAML file or a preset's name, and `settings` override it. `device` is a name or
+    a back end of your own. Raises `ConfigError` here, and any `SetupError` on entering. However
+    the block is left, running device work is waited for and every thread ends.
+    """
+
+    def __init__(
+        self,
+        config: str | PathLike[str] | None = None,
+        *,
+        device: str | Device | None = None,
+        **settings: Any,
+    ) -> None:
+        self._own_device = None if isinstance(device, str) else device
+        named = {"device": device} if isinstance(device, str) else {}
+        given = {key: value for key, value in (settings | named).items() if value is not None}
+        self.settings: Settings = load_settings(config, given)
+        self._engine: Engine | None = None
+        self._lifetime: AsyncExitStack | None = None
+
+    async def __aenter__(self) -> Self:
+        if self._lifetime:
+            raise SetupError("the pipeline is already open")
+        async with AsyncExitStack() as stack:
+            engine = in_own_task(open_engine(self.settings, self._own_device))
+            self._engine = await stack.enter_async_context(engine)
+            self._lifetime = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        lifetime, self._lifetime, self._engine = self._lifetime, None, None
+        if lifetime:
+            await lifetime.aclose()
+
+    async def read(
+        self, picture: Input, *, name: str | None = None, roi: Roi | None = None
+    ) -> Frame:
+        """Reads one image: a path, bytes, a PIL image or an RGB array. Safe from many tasks.
+
+        Raises `InputError` or `DeviceLostError`. When cancelled, its queued work is dropped.
+        """
+        reader = await self._reader(name=name, roi=roi)
+        source = await reader.engine.threads.run(single, picture, name)
+        try:
+            contents = await reader.engine.threads.run(survey, source)
+            if contents.kind == "video" or contents.pages != 1:
+                raise InputError("it holds more than one picture; use stream()", "unsupported")
+            return await read_page(reader, source, contents, 0)
+        except InputError as error:
+            raise InputError(f"{source.name}: {error}", error.code) from error
+
+    @asynccontextmanager
+    async def stream(
+        self,
+        inputs: Inputs,
+        *,
+        name: str | None = None,
+        preset: str | None = None,
+        roi: Roi | None = None,
+        start: float | str | None = None,
+        end: float | str | None = None,
+        updates: bool = False,
+        resume: Checkpoint | None = None,
+    ) -> AsyncIterator[RecordStream]:
+        """Records of a file, folder, pattern or picture, or of an iterable of them, in order.
+
+        An input that fails gives an `Error` record. Iterating raises `DeviceLostError`, or
+        whatever `inputs` raised. Leaving the block stops the reading and drops its queued work.
+        """
+        reader = await self._reader(name=name, preset=preset, roi=roi, start=start, end=end)
+        stream = RecordStream(reader, inputs, StreamOptions(name, updates, resume))
+        async with in_own_task(stream._running()):
+            yield stream
+
+    def stats(self) -> Stats:
+        engine = self._open_engine()
+        return Stats(engine.detector.stats(), engine.recognizer.stats())
+
+    async def _reader(self, **options: object) -> Reader:
+        engine, settings = self._open_engine(), self.settings
+        if any(value is not None for value in options.values()):
+            own = validated(SourceOptions, options, "source")
+            settings = await engine.threads.run(for_source, settings, own)
+        return Reader(engine, settings)
+
+    def _open_engine(self) -> Engine:
+        if self._engine is None:
+            raise SetupError("the pipeline is not open; use `async with Pipeline() as ocr:`")
+        return self._engine

@@ -1,0 +1,94 @@
+"""What goes to standard error: complaints, progress and statistics."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+
+from pipeline import Checkpoint, Record, Stats
+from pipeline.metrics import ScopeStats
+from pipeline.sinks.text import clock, printable
+
+GEARS_SHOWN = 8
+
+console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+
+
+def complain(*lines: str) -> None:
+    console.print("streamocr: " + "\n".join(map(printable, lines)), soft_wrap=True)
+
+
+class Tally:
+    """Counts records, and shows the counts live on a terminal."""
+
+    def __init__(self) -> None:
+        self.counts = Counter[str]()
+        columns = (
+            SpinnerColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+        )
+        self._progress = Progress(
+            *columns,
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+            redirect_stdout=sys.stdout.isatty(),
+        )
+        self._task = self._progress.add_task("starting")
+
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        with self._progress:
+            yield
+
+    def add(self, record: Record) -> None:
+        self.counts[record.type] += 1
+        where = f" at {clock(record.time)[:8]}" if isinstance(record, Checkpoint) else ""
+        if record.type in ("frame", "checkpoint"):
+            self._progress.update(
+                self._task, description=f"{self}: {printable(record.source)}{where}"
+            )
+
+    def __str__(self) -> str:
+        counts = ((self.counts[kind], kind) for kind in ("frame", "span", "error"))
+        return ", ".join(f"{n} {kind}{'s' * (n != 1)}" for n, kind in counts if n) or "no text"
+
+
+def show_stats(stats: Stats) -> None:
+    for name, scope in (("detector", stats.detector), ("recognizer", stats.recognizer)):
+        console.print(f"\n{name}: device busy {scope.device_busy:.2f} s a lane, ", end="")
+        console.print(f"padding waste {scope.padding_waste:.1%}")
+        console.print(_stage_table(scope))
+        if scope.gears:
+            console.print(_gear_table(scope))
+
+
+def _table(first: str, *numbers: str) -> Table:
+    return Table(
+        Column(first, min_width=14), *(Column(n, justify="right") for n in numbers), box=None
+    )
+
+
+def _stage_table(scope: ScopeStats) -> Table:
+    table = _table("stage", "items", "busy s", "waiting for work s", "waiting to go on s")
+    for name, stage in scope.stages.items():
+        times = (f"{seconds:.2f}" for seconds in (stage.busy, stage.starved, stage.blocked))
+        table.add_row(name, str(stage.items), *times)
+    return table
+
+
+def _gear_table(scope: ScopeStats) -> Table:
+    table = _table("gear", "batches", "megapixels", "padding")
+    busiest = sorted(scope.gears.items(), key=lambda item: -item[1].pixels)
+    for name, gear in busiest[:GEARS_SHOWN]:
+        share = gear.padding / gear.pixels
+        table.add_row(name, str(gear.batches), f"{gear.pixels / 1e6:.2f}", f"{share:.0%}")
+    if rest := [gear for _, gear in busiest[GEARS_SHOWN:]]:
+        batches, pixels = sum(gear.batches for gear in rest), sum(gear.pixels for gear in rest)
+        table.add_row(f"{len(rest)} more", str(batches), f"{pixels / 1e6:.2f}")
+    return table

@@ -1,0 +1,175 @@
+"""Settings from their layers: overrides, then `STREAMOCR_*` variables, then a file or preset."""
+
+import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from importlib import resources
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from pydantic_settings import EnvSettingsSource, SettingsError
+
+from pipeline.settings import Extent, Settings, SourceOptions
+from stages.errors import ConfigError
+from stages.models.catalog import TIERS
+
+Layer = Mapping[str, Any]
+Validated = TypeVar("Validated", bound=BaseModel)
+
+MOST_BYTES = 1_000_000
+
+
+def load_settings(config: str | PathLike[str] | None, overrides: Layer) -> Settings:
+    layers = [_file_layer(config) if config else {}, _environment_layer(), overrides]
+    return validated(Settings, merge(*layers), "settings")
+
+
+def for_source(settings: Settings, options: SourceOptions) -> Settings:
+    """A source's preset and extent change how it is read, never the pipeline that it shares."""
+    preset = _file_layer(options.preset) if options.preset else {}
+    own = {key: value for key, value in preset.items() if key in {"video", *Extent.model_fields}}
+    extent = options.model_dump(include=set(Extent.model_fields), exclude_none=True)
+    return validated(Settings, merge(settings.model_dump(), own, extent), "stream")
+
+
+def assignment(text: str) -> Layer:
+    """`video.sweep=2` as a layer."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ConfigError(f"--set {text}: write it as KEY=VALUE")
+    layer = _parse(value, f"--set {key}")
+    for name in reversed(key.strip().split(".")):
+        layer = {name: layer}
+    validated(Settings, layer, "--set")
+    return dict(layer)
+
+
+def merge(*layers: Layer) -> dict[str, Any]:
+    """Later layers win, key by key."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            nested = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+            merged[key] = merge(merged[key], value) if nested else value
+    return merged
+
+
+def validated(model: type[Validated], values: object, origin: str) -> Validated:
+    try:
+        return model.model_validate(values)
+    except ValidationError as failure:
+        problems = (f"{origin}: {_explain(model, error)}" for error in failure.errors())
+        raise ConfigError("\n".join(problems)) from None
+
+
+def preset_names() -> list[str]:
+    files = resources.files("streamocr_presets").iterdir()
+    return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
+
+
+def _file_layer(config: str | PathLike[str]) -> Layer:
+    if config in preset_names():
+        preset = resources.files("streamocr_presets") / f"{config}.yaml"
+        return dict(_parse(preset.read_bytes(), f"preset {config}"))
+    path = Path(config).expanduser()
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        presets = ", ".join(preset_names())
+        raise ConfigError(f"{path}: {error.strerror}. The presets are {presets}") from error
+    if len(content) > MOST_BYTES:
+        raise ConfigError(f"{path}: a config file may hold {MOST_BYTES:,} bytes at most")
+    layer = _parse(content, str(path)) or {}
+    settings = validated(Settings, layer, str(path))
+    return _anchored(settings.model_dump(exclude_unset=True), path.parent)
+
+
+def _anchored(layer: dict[str, Any], folder: Path) -> Layer:
+    """Paths in a file are relative to that file."""
+
+    def anchor(path: str) -> str:
+        return path if path == "-" or "://" in str(path) else str(folder / Path(path).expanduser())
+
+    for entry in layer.get("inputs", ()):
+        entry["input"] = anchor(entry["input"])
+        if entry.get("preset") not in (None, *preset_names()):
+            entry["preset"] = anchor(entry["preset"])
+    if "outputs" in layer:
+        layer["outputs"] = [anchor(path) for path in layer["outputs"]]
+    for key in ("models", "cache_dir"):
+        if key in layer and layer[key] not in TIERS:
+            layer[key] = anchor(layer[key])
+    return layer
+
+
+def _environment_layer() -> Layer:
+    try:
+        layer = EnvSettingsSource(
+            Settings,  # type: ignore[arg-type]  # it needs only the fields of a plain model
+            case_sensitive=False,
+            env_prefix="STREAMOCR_",
+            env_nested_delimiter="__",
+            env_ignore_empty=True,
+        )()
+    except SettingsError as error:
+        raise ConfigError(f"STREAMOCR_* variables: {error}") from error
+    validated(Settings, layer, "STREAMOCR_* variables")
+    return layer
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves scalars as text for the settings to type, so `no` is Norwegian and `010` is ten."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        empty = not node.style and node.value in ("", "~", "null")
+        return None if empty else node.value
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"'{key.value}' is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        mapping = super().construct_mapping(node, deep)
+        return {key: value for key, value in mapping.items() if value is not None}
+
+
+def _parse(content: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.load(content, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise ConfigError(f"{origin}{line}: {error.problem}") from error
+    except yaml.YAMLError as error:
+        raise ConfigError(f"{origin}: not text in UTF-8 or UTF-16") from error
+    except RecursionError:
+        raise ConfigError(f"{origin}: nested too deeply") from None
+
+
+def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
+    key = ".".join(part for part in error["loc"] if isinstance(part, str))
+    if error["type"] == "extra_forbidden":
+        return f"unknown key '{key}'; the nearest is '{_nearest(key, list(_keys(model)))}'"
+    message = re.sub("^Value error, | or instance of .*", "", error["msg"])
+    given = f" (got '{error['input']}')" if isinstance(error["input"], str | int | float) else ""
+    return f"{key}: {message}{given}" if key else message
+
+
+def _nearest(key: str, known: list[str]) -> str:
+    """A right name in the wrong section comes before a look-alike."""
+    misplaced = [other for other in known if other.split(".")[-1] == key.split(".")[-1]]
+    return get_close_matches(key, misplaced or known, n=1, cutoff=0)[0]
+
+
+def _keys(model: type[BaseModel]) -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        yield name
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                yield from (f"{name}.{inner}" for inner in _keys(kind))

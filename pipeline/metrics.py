@@ -1,0 +1,47 @@
+"""Frozen snapshots of where the time and the pixels went."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class StageStats:
+    """Times are seconds, averaged over the stage's workers, so the three add up to its age."""
+
+    items: int
+    busy: float
+    starved: float
+    """Waiting for work."""
+    blocked: float
+    """Waiting for a slot, for the device or for room in the next queue."""
+    queued: int
+    """Items now in the queue before the stage."""
+
+
+@dataclass(frozen=True)
+class GearStats:
+    batches: int = 0
+    pixels: int = 0
+    padding: int = 0
+
+
+@dataclass(frozen=True)
+class ScopeStats:
+    stages: Mapping[str, StageStats]
+    gears: Mapping[str, GearStats]
+    """By name: batch x height x width."""
+    device_busy: float
+    """Seconds, averaged over the lanes."""
+    slots_in_use: int
+
+    @property
+    def padding_waste(self) -> float:
+        """The share of the pixels sent to the device that were padding."""
+        gears = self.gears.values()
+        return sum(gear.padding for gear in gears) / max(sum(gear.pixels for gear in gears), 1)
+
+
+@dataclass(frozen=True)
+class Stats:
+    detector: ScopeStats
+    recognizer: ScopeStats

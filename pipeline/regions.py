@@ -1,0 +1,36 @@
+"""Regions of interest: X, Y, width and height, in pixels or in fractions of the picture."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+from stages.errors import InputError
+from stages.ocr.geometry import Rect
+
+Region: TypeAlias = tuple[float, float, float, float]
+
+
+def areas_of(regions: Sequence[Region], whole: Rect) -> list[Rect]:
+    """Where to read, with no pixel in two areas. No regions means everywhere."""
+    areas = [_in_pixels(region, whole) & whole for region in regions] or [whole]
+    if not any(area.area for area in areas):
+        message = f"the region of interest lies outside the {whole.width}x{whole.height} picture"
+        raise InputError(message, "outside")
+    return merged(area for area in areas if area.area)
+
+
+def _in_pixels(region: Region, whole: Rect) -> Rect:
+    x, y, width, height = region
+    across, down = (whole.width, whole.height) if max(region) <= 1 else (1, 1)
+    corners = x * across, y * down, (x + width) * across, (y + height) * down
+    return Rect(*map(round, corners))
+
+
+def merged(rects: Iterable[Rect]) -> list[Rect]:
+    """Rectangles that overlap become the one that surrounds them."""
+    apart: list[Rect] = []
+    for rect in rects:
+        while touching := next((other for other in apart if (other & rect).area), None):
+            apart.remove(touching)
+            rect |= touching
+        apart.append(rect)
+    return apart

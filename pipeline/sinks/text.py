@@ -1,0 +1,74 @@
+"""Writers for JSON Lines and plain text."""
+
+import re
+from typing import Protocol, TextIO
+
+from pipeline.records import Frame, Record, Span, to_json
+
+
+class Sink(Protocol):
+    def write(self, record: Record) -> None: ...
+
+    def close(self) -> None:
+        """Write whatever was held back."""
+
+
+def printable(text: str) -> str:
+    """Control characters spelled out, so that a terminal shows them and does not obey them."""
+    return re.sub(
+        "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]",
+        lambda match: ascii(match[0])[1:-1],
+        text,
+    )
+
+
+def clock(seconds: float, decimal: str = ".") -> str:
+    minutes, millis = divmod(round(seconds * 1000), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{millis // 1000:02}{decimal}{millis % 1000:03}"
+
+
+class JsonLines:
+    def __init__(self, file: TextIO, updates: bool) -> None:
+        self._file = file
+        self._updates = updates
+
+    def write(self, record: Record) -> None:
+        if self._updates or record.type not in ("open", "checkpoint"):
+            self._file.write(to_json(record) + "\n")
+
+    def close(self) -> None:
+        pass
+
+
+class PlainText:
+    """Lines of text, a blank line between pictures. `labelled` adds sources and times."""
+
+    def __init__(self, file: TextIO, *, labelled: bool) -> None:
+        self._file = file
+        self._labelled = labelled
+        self._heading: str | None = None
+
+    def write(self, record: Record) -> None:
+        if isinstance(record, Frame):
+            page = f" (page {record.index + 1})" if record.index else ""
+            where = page if record.time is None else f" at {clock(record.time)}"
+            self._begin(record.source + where)
+            lines = [line.text for line in record.lines] or ["(no text)"] * self._labelled
+        elif isinstance(record, Span):
+            if self._heading != record.source:
+                self._begin(record.source)
+            times = f"{clock(record.start)} - {clock(record.end)}  "
+            lines = [times * self._labelled + record.text]
+        else:
+            return
+        self._file.writelines(printable(line) + "\n" for line in lines)
+
+    def close(self) -> None:
+        pass
+
+    def _begin(self, heading: str) -> None:
+        if self._heading is not None:
+            self._file.write("\n")
+        if self._labelled:
+            self._file.write(f"==> {printable(heading)} <==\n")
+        self._heading = heading

@@ -1,0 +1,1 @@
+"""Every way in: finding inputs, and decoding images, PDFs and video."""

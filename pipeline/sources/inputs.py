@@ -1,0 +1,128 @@
+"""From what a user names to the single things that there are to read."""
+
+import asyncio
+import glob
+import io
+import os
+import re
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from pipeline.concurrency import Threads
+from pipeline.sources.images import pixels_in_memory
+from stages.errors import InputError, as_input_error
+from stages.shapes.tensors import Array
+
+Input: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Array
+Inputs: TypeAlias = Input | Iterable[Input] | AsyncIterable[Input]
+
+# A file with one of these suffixes is an error, not a stray, when it cannot be read.
+MEDIA_SUFFIX = re.compile(
+    r"\.(png|jpe?g|tiff?|webp|avif|hei[cf]|bmp|gif|pdf|mp4|m4v|mov|mkv|webm|avi|flv|wmv|mpe?g)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    content: Path | bytes | Array | InputError
+    may_be_stray: bool = False
+
+    def open(self) -> BinaryIO:
+        if isinstance(self.content, bytes):
+            return io.BytesIO(self.content)
+        assert isinstance(self.content, Path)
+        return self.content.open("rb")
+
+
+async def each_input(inputs: Inputs) -> AsyncGenerator[Input]:
+    if isinstance(inputs, str | os.PathLike | bytes | bytearray | Image.Image | np.ndarray):
+        yield inputs
+    elif isinstance(inputs, AsyncIterable):
+        async for item in inputs:
+            yield item
+    else:
+        thread = Threads(1, "inputs")
+        boxed = ([item] for item in inputs)  # so that only the end is None
+        pull = thread.submit(next, boxed, None)
+        try:
+            while box := await asyncio.wrap_future(pull):
+                yield box[0]
+                pull = thread.submit(next, boxed, None)
+        finally:
+            thread.shutdown(wait=pull.done())  # the caller's iterator may block for ever
+
+
+def single(item: Input, name: str | None = None) -> Source:
+    if isinstance(item, str | os.PathLike):
+        return Source(name or os.fspath(item), Path(item))
+    if isinstance(item, bytes | bytearray):
+        return Source(name or "<bytes>", bytes(item))
+    if isinstance(item, Image.Image | np.ndarray):
+        try:  # now, and as a copy: callers reuse their buffer for the next frame
+            with as_input_error():
+                return Source(name or "<image>", pixels_in_memory(item))
+        except InputError as error:
+            return Source(name or "<image>", error)
+    raise TypeError(
+        f"an input is a path, bytes, a PIL image or an array, not {type(item).__name__}"
+    )
+
+
+def expand(item: Input, name: str | None = None) -> Iterator[Source]:
+    """A path that exists is taken literally, whatever it looks like; else it may be a pattern."""
+    source = single(item, name)
+    if not isinstance(item, str | os.PathLike):
+        yield source
+        return
+    text = os.fspath(item)
+    if os.path.isdir(text):  # noqa: PTH112  # unlike Path, false for "" and for any error
+        yield from _walk(Path(text), name, set())
+    elif os.path.lexists(text):
+        yield source
+    elif re.match(r"[a-z][a-z0-9+]+://", text):
+        redacted = re.sub(r"(?<=://)[^/]*@|\?.*", "", text)
+        yield Source(
+            name or redacted, InputError("URLs cannot be read; give a file", "unsupported")
+        )
+    elif matches := glob.glob(text, recursive=True):  # noqa: PTH207  # Path.glob needs a root
+        yield from _each(list(map(Path, matches)), name, set(), descend="**" not in text)
+    else:
+        yield Source(source.name, InputError("no such file, folder or match", "not_found"))
+
+
+def _walk(folder: Path, name: str | None, ancestors: set[Path]) -> Iterator[Source]:
+    if folder.resolve() in ancestors:  # a link back up
+        return
+    try:
+        entries = list(folder.iterdir())
+    except OSError as error:
+        yield Source(str(folder), InputError(f"cannot list the folder: {error.strerror}"))
+        return
+    hidden = [path for path in entries if path.name.startswith(".")]
+    for path in hidden:
+        yield Source(str(path), InputError("hidden", "unsupported"), may_be_stray=True)
+    yield from _each(list(set(entries) - set(hidden)), name, ancestors | {folder.resolve()})
+
+
+def _each(
+    paths: list[Path], name: str | None, ancestors: set[Path], *, descend: bool = True
+) -> Iterator[Source]:
+    for path in sorted(paths, key=_natural):
+        if not os.path.isdir(path):  # noqa: PTH112
+            label = f"{name}/{path.name}" if name else str(path)
+            yield Source(label, path, may_be_stray=not MEDIA_SUFFIX.fullmatch(path.suffix))
+        elif descend:
+            yield from _walk(path, name and f"{name}/{path.name}", ancestors)
+
+
+def _natural(path: Path) -> tuple[list[str | int], Path]:
+    """Puts page2 before page10."""
+    parts = re.split("([0-9]+)", str(path).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path
