@@ -39,8 +39,11 @@ class Reader:
         return await self.engine.threads.run(ordered_lines, kept)
 
     async def detect(self, picture: Array, area: Rect, scale: float) -> list[Quad]:
+        """Looks at `area` at `scale`, and again more closely if its text proves small."""
         async with self._detections:
             (quads,) = await self.engine.detector.submit([View(area.cut(picture), scale)])
+        if closer := scaling.closer_scale(quads, scale):
+            return await self.detect(picture, area, closer)
         return [quad + np.array(area[:2], np.float32) for quad in quads]
 
     async def recognize(self, picture: Array, quads: Sequence[Quad]) -> list[Found]:
@@ -57,9 +60,6 @@ class Reader:
     async def _read_area(self, picture: Array, area: Rect) -> list[Found]:
         scale = scaling.first_scale(area, self.settings.detector.megapixels)
         quads = await self.detect(picture, area, scale)
-        while closer := scaling.closer_scale(quads, scale):
-            scale = closer
-            quads = await self.detect(picture, area, scale)
         return await self.recognize(picture, scaling.or_whole_strip(quads, area))
 
     async def _read(self, picture: Array, quads: Sequence[Quad]) -> list[Found]:

@@ -38,6 +38,4 @@ def _pick(folder: Path, kind: str, script: str | None) -> Path:
         return found[0]
     wanted = f"'{kind}' and '{script}'" if script else f"'{kind}'"
     names = ", ".join(str(path.relative_to(folder)) for path in found) or "none"
-    raise ModelError(
-        f"{folder} must hold one .onnx file with {wanted} in its path; found {names}"
-    )
+    raise ModelError(f"{folder} must hold one .onnx file with {wanted} in its path; found {names}")

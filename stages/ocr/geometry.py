@@ -55,6 +55,10 @@ class Rect(NamedTuple):
         x, y = round(across), round(down)
         return Rect(self.left - x, self.top - y, self.right + x, self.bottom + y)
 
+    def moved(self, across: float, down: float) -> "Rect":
+        x, y = round(across), round(down)
+        return Rect(self.left + x, self.top + y, self.right + x, self.bottom + y)
+
     def cut(self, picture: Array) -> Array:
         """The part of `picture` that this covers, as a view."""
         top, left = max(self.top, 0), max(self.left, 0)

@@ -23,11 +23,9 @@ def first_scale(area: Rect, megapixels: float) -> float:
 
 
 def closer_scale(quads: Sequence[Quad], scale: float) -> float | None:
-    """A scale worth a second look, if a quarter of the lines were barely large enough."""
-    if not quads or scale > 0.8:
-        return None
-    thin = np.percentile([min(thickness(quad), length(quad)) for quad in quads], 25)
-    return min(2 * scale, 1.0) if thin * scale < SMALL_LINE else None
+    """A scale worth a second look, if several lines, and a fair share, were barely large enough."""
+    thin = sum(min(thickness(quad), length(quad)) * scale < SMALL_LINE for quad in quads)
+    return min(2 * scale, 1.0) if scale < 0.8 and thin >= max(4, len(quads) / 4) else None
 
 
 def or_whole_strip(quads: list[Quad], area: Rect) -> list[Quad]:

@@ -1,0 +1,63 @@
+"""Detection on parts of a frame, widened until no line is cut by the edge of its part."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from pipeline.concurrency import gather
+from pipeline.reader import Reader
+from pipeline.regions import merged
+from stages.ocr.geometry import Quad, Rect, length, thickness
+from stages.ocr.scaling import first_scale
+from stages.shapes.tensors import Array
+
+WIDENINGS = 3
+SMALL_LOOK = 32_000  # pixels; a look this cheap may as well be a close one
+
+
+async def new_quads(
+    reader: Reader,
+    picture: Array,
+    areas: Sequence[Rect],
+    bounds: Sequence[Rect],
+    is_known: Callable[[Quad], bool],
+) -> list[Quad]:
+    """The whole box of each line that reaches into `areas` and is not known yet."""
+    usual = first_scale(Rect.of(picture), reader.settings.video.megapixels)
+
+    async def look(area: Rect) -> list[Quad]:
+        scale = max(usual, min(math.sqrt(SMALL_LOOK / area.area), 1))
+        return await reader.detect(picture, area, scale)
+
+    complete: list[Quad] = []
+    sought = areas
+    for attempts_left in reversed(range(WIDENINGS + 1)):
+        cut, wider = [], []
+        for area, quads in zip(areas, await gather(look, areas), strict=True):
+            bound = max(bounds, key=area.share_in)
+            for quad in quads:
+                rect = Rect.around(quad)
+                if is_known(quad) or not any((rect & other).area for other in sought):
+                    continue
+                if attempts_left and _is_cut(quad, area, bound):
+                    cut.append(rect)
+                    wider.append(_room_for(quad) & bound)
+                else:  # an earlier look may have seen just a piece of it
+                    complete = [q for q in complete if Rect.around(q).share_in(rect) < 0.8] + [quad]
+        if not cut:
+            break
+        areas, sought = merged(wider), cut
+    return complete
+
+
+def _is_cut(quad: Quad, area: Rect, bound: Rect) -> bool:
+    """The line may go on past the area: by its next word, or above or below."""
+    size = min(thickness(quad), length(quad))
+    needed = Rect.around(quad).grown(0.7 * size, 2) & bound
+    return needed & area != needed
+
+
+def _room_for(quad: Quad) -> Rect:
+    rect = Rect.around(quad)
+    size = min(rect.width, rect.height)
+    down = rect.height if rect.height > 1.5 * rect.width else 0.8 * size
+    return rect.grown(max(rect.width, 6 * size), down)

@@ -1,0 +1,29 @@
+"""What tracking reports, and spans are made from."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from stages.ocr.geometry import Quad, Rect
+from stages.ocr.recognition import Reading
+
+
+class Sighting(NamedTuple):
+    """One reading of a line, and for how long the strokes that were read stayed the same."""
+
+    key: Hashable
+    reading: Reading
+    quad: Quad
+    """Where it was read."""
+    place: Rect
+    """Where it was last."""
+    start: float
+    end: float
+    lingered: float
+    """Until when most of its ink was there, changed or not."""
+    live: bool = True
+    moving: bool = False
+    cropped: bool = False
+    """It reaches the left or right edge of the picture, and may go on beyond."""
+    covered: bool = False
+    """Something lay on it when it was read."""
+    contrast: float = 255

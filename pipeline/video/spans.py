@@ -1,0 +1,190 @@
+"""From sightings to spans: which sightings are one appearance of one line, and its best text."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.records import Checkpoint, Open, Span, box_of
+from pipeline.settings import VideoSettings
+from pipeline.video import subtitles, wording
+from pipeline.video.sighting import Sighting
+from stages.ocr.geometry import Quad, Rect
+from stages.ocr.recognition import Reading
+
+SEAMLESS = 0.05  # seconds; a still line that is away for longer has appeared anew
+OUT_OF_SIGHT = 1.0  # a moving line may be lost for this long
+REDISCOVERY = 0.5  # how long it can take to find a line that is already there
+KEYSTROKE = 1.0  # a longer pause makes what is typed so far a span
+FLEETING = 0.28
+LONGEST_CRAWL = 400  # characters; an endless ticker is cut into spans
+
+
+@dataclass(eq=False)
+class _Appearance:
+    id: int
+    start: float
+    reading: Reading
+    quad: Quad
+    last: Sighting
+    typed: bool = False
+    moved: bool = False
+    announced: bool = False
+    resumed: bool = False
+
+    @property
+    def grace(self) -> float:
+        return OUT_OF_SIGHT if self.last.moving else SEAMLESS
+
+
+class SpanBook:
+    """Holds only the appearances that are on screen, or have only just left it."""
+
+    def __init__(self, source: str, settings: VideoSettings, resume: Checkpoint | None) -> None:
+        self._source = source
+        self._settings = settings
+        self._open: list[_Appearance] = []
+        self._next_id = resume.next_id if resume else 0
+        if resume:
+            self._open += [_restored(span, announced=True) for span in resume.spans]
+            self._open += [_restored(span, announced=False) for span in resume.pending]
+            self._open.sort(key=lambda appearance: appearance.id)
+
+    def update(self, sightings: Iterable[Sighting], now: float) -> list[Open | Span]:
+        """`sightings` are those that are live or have just ended."""
+        known = {appearance.last.key: appearance for appearance in self._open}
+        new = []
+        for sighting in sightings:
+            if appearance := known.get(sighting.key):
+                _extend(appearance, sighting)
+            else:
+                new.append(sighting)
+        for sighting in new:
+            self._place(sighting)
+        records = self._close_before(now - REDISCOVERY)
+        if not self._settings.subtitles_only:  # only its end shows that a line was no watermark
+            for appearance in self._open:
+                records += self._announce(appearance)
+        return records
+
+    def checkpoint(self, time: float) -> list[Open | Span | Checkpoint]:
+        """No later sighting may start before `time`."""
+        records = self._close_before(time)
+        spans, pending = (
+            tuple(self._span(each) for each in self._open if each.announced == announced)
+            for announced in (True, False)
+        )
+        return [*records, Checkpoint(self._source, time, spans, pending, self._next_id)]
+
+    def close(self) -> list[Open | Span]:
+        return self._close(list(self._open))
+
+    def _place(self, sighting: Sighting) -> None:
+        ended = [appearance for appearance in self._open if not appearance.last.live]
+        ended.sort(
+            key=lambda each: (
+                each.reading.letters != sighting.reading.letters,
+                -sighting.place.share_in(each.last.place),
+            )
+        )
+        for appearance in ended:
+            if reading := _continued(appearance, sighting):
+                if reading is not appearance.reading:
+                    appearance.reading, appearance.quad = reading, sighting.quad
+                appearance.typed = _is_typed_on(appearance, sighting) or appearance.typed
+                appearance.resumed = False
+                _extend(appearance, sighting)
+                return
+        typed = any(_is_typed_on(appearance, sighting) for appearance in ended)
+        reading, quad = sighting.reading, sighting.quad
+        self._open.append(
+            _Appearance(
+                self._next_id, sighting.start, reading, quad, sighting, typed, sighting.moving
+            )
+        )
+        self._next_id += 1
+
+    def _close_before(self, time: float) -> list[Open | Span]:
+        return self._close(
+            [a for a in self._open if not a.last.live and a.last.lingered + a.grace < time]
+        )
+
+    def _close(self, appearances: Sequence[_Appearance]) -> list[Open | Span]:
+        records: list[Open | Span] = []
+        for appearance in sorted(appearances, key=lambda each: (each.last.end, each.id)):
+            self._open.remove(appearance)
+            records += self._announce(appearance)
+            if appearance.announced:
+                records.append(self._span(appearance))
+        return records
+
+    def _announce(self, appearance: _Appearance) -> list[Open]:
+        shown = appearance.last.lingered - appearance.start
+        if appearance.announced or shown < self._settings.min_duration - 1e-6:
+            return []
+        if self._settings.subtitles_only and not subtitles.behaves_like_one(
+            shown, appearance.moved, appearance.last.contrast
+        ):
+            return []
+        appearance.announced = True
+        span = self._span(appearance)
+        return [Open(span.source, span.id, span.start, span.text, span.score, span.box)]
+
+    def _span(self, appearance: _Appearance) -> Span:
+        reading, box = appearance.reading, box_of(appearance.quad)
+        times = appearance.start, appearance.last.end
+        return Span(self._source, appearance.id, *times, reading.text, round(reading.score, 4), box)
+
+
+def _restored(span: Span, *, announced: bool) -> _Appearance:
+    reading = Reading(span.text, (span.score,) * len(span.text.replace(" ", "")))
+    quad = np.array(span.box, np.float32)
+    last = Sighting(
+        object(), reading, quad, Rect.around(quad), span.start, span.end, span.end, False
+    )
+    return _Appearance(span.id, span.start, reading, quad, last, announced=announced, resumed=True)
+
+
+def _extend(appearance: _Appearance, sighting: Sighting) -> None:
+    reread = sighting.key == appearance.last.key and sighting.reading != appearance.last.reading
+    if reread and wording.quality(sighting.reading) > wording.quality(appearance.reading):
+        appearance.reading = sighting.reading
+    appearance.last = sighting
+    appearance.moved |= sighting.moving
+
+
+def _continued(appearance: _Appearance, new: Sighting) -> Reading | None:
+    """The appearance's text from now on, if `new` carries it on."""
+    old = appearance.last
+    moving = old.moving or new.moving
+    if new.start > old.lingered + (OUT_OF_SIGHT if moving else SEAMLESS):
+        return None
+    better = (
+        new.reading if old.covered else max(appearance.reading, new.reading, key=wording.quality)
+    )
+    size = min(new.place.height, new.place.width)
+    overlaps = max(old.place.share_in(new.place), new.place.share_in(old.place)) > 0.4
+    near = (old.place.grown(3 * size, size / 2) & new.place).area > 0
+    if new.reading.letters in (old.reading.letters, appearance.reading.letters):
+        return better if overlaps or moving or appearance.resumed else None
+    if not (near if moving else overlaps):
+        return None
+    if moving and (old.cropped or new.cropped) and len(appearance.reading.text) < LONGEST_CRAWL:
+        return wording.spliced(appearance.reading, new.reading)
+    if _is_typed_on(appearance, new):
+        pause = new.start - old.start
+        typing = appearance.typed or len(old.reading.letters) <= 3 or pause < FLEETING
+        if typing and pause < KEYSTROKE:
+            return new.reading
+    if wording.similarity(old.reading, new.reading) < 0.6:
+        return None
+    differences = wording.sure_differences(old.reading, new.reading)
+    if moving:  # blur and perspective garble letters, but a number that changes is news
+        differences = [pair for pair in differences if all(map(str.isdigit, pair))]
+    return better if old.covered or appearance.resumed or not differences else None
+
+
+def _is_typed_on(appearance: _Appearance, new: Sighting) -> bool:
+    old = appearance.last
+    stayed = old.lingered > new.start and old.place.share_in(new.place) > 0.4
+    return stayed and wording.extends(new.reading, old.reading)

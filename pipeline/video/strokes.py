@@ -1,0 +1,260 @@
+"""A line's own strokes, and whether a frame still shows them.
+
+Ink keeps its shade whatever moves behind it. So a line has changed only where ink pixels have
+lost that shade, or where new thin shapes have taken it.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from stages.ocr.geometry import Quad, Rect, length, thickness
+from stages.shapes.tensors import Array
+
+WORKING_HEIGHT = 32  # thicker lines are sampled sparsely
+CHANGE = 0.05  # of one character's ink: less than what tells 3 from 8, or C from G
+LEAST_CHANGE = 3  # pixels
+FAINTEST = 12  # levels of luma; below this, strokes cannot be told from noise
+INVISIBLE = 0.15
+PLAIN = 24  # the spread of a background that counts as one colour
+
+
+class Match(NamedTuple):
+    lost: bool = False
+    gained: bool = False
+    kept: float = 1.0
+    """The share of the ink that is still there."""
+    visibility: float = 1.0
+    """How far the ink stands out from its surroundings, next to when it was read."""
+    disturbed: Array | None = None
+
+    @property
+    def holds(self) -> bool:
+        return not (self.lost or self.gained)
+
+
+GONE = Match(lost=True, kept=0.0, visibility=0.0)
+
+
+class Strokes:
+    def __init__(self, luma: Array, quad: Quad) -> None:
+        self.height = min(thickness(quad), length(quad))
+        self._stride = max(int(self.height // WORKING_HEIGHT), 1)
+        self._unit = max(round(self.height / self._stride), 4)
+        self._upright = Rect.around(quad).height > 1.5 * Rect.around(quad).width
+        # Room at the ends to see a character being added.
+        margins = (0.6 * self.height, 0.2 * self.height)
+        self._rect = Rect.around(quad).grown(*margins[:: -1 if self._upright else 1]) & Rect.of(
+            luma
+        )
+        self._kernel = np.ones((self._unit // 3 | 1,) * 2, np.uint8)
+        self._dark = False
+        patch = self._patch(luma, np.zeros(2))
+        inside = self._mask(quad, patch, 0)
+        self._zone = self._mask(quad, patch, margins[0])
+        if self._is_dark_ink(patch, inside):
+            self._dark, patch = True, cv2.bitwise_not(patch)
+        self._learn(patch, inside)
+
+    @property
+    def faint(self) -> bool:
+        return self.contrast < FAINTEST
+
+    def compare(self, luma: Array, offset: Array, slack: float = 0) -> Match:
+        """`slack` forgives the blur of motion, as a share of a character's ink."""
+        patch, visible = self._patch(luma, offset), self._visible(luma, offset)
+        if visible is None and cv2.norm(patch, self._reference, cv2.NORM_INF) < self._quiet:
+            return Match()
+        ink = self._ink if visible is None else self._ink & visible
+        total = np.count_nonzero(ink)
+        if total <= self._total / 3:
+            return GONE
+        lost = ink & (patch < self._floor)
+        gained = self._gained(patch) if visible is None else self._gained(patch) & visible
+        kept = 1 - np.count_nonzero(lost) / total
+        visibility = self._standing_out(patch) / self._stood_out if visible is None else kept
+        if visibility < INVISIBLE:
+            return GONE._replace(visibility=visibility)
+        if (covered := self._foreign(patch, self._reference)) is not None:
+            lost, gained = lost & ~covered, gained & ~covered
+        shifted = bool(offset.any())
+        any_lost = kept < 0.7 or self._amounts_to_a_change(lost, slack, shifted)
+        any_gained = self._amounts_to_a_change(gained, slack, shifted)
+        return Match(any_lost, any_gained, kept, visibility, lost if any_lost else gained)
+
+    def search(self, luma: Array, offset: Array) -> Array | None:
+        """The offset nearby at which the line fits best, to a fraction of a pixel."""
+        step, whole = self._stride, np.round(offset).astype(int)
+        placed = self._rect.moved(*whole)
+        reach = round(2 * self.height / step) * step
+        # The middle of what is on screen, short enough to be quick and to have room to move.
+        shown = placed & Rect.of(luma)
+        spare = (
+            max(shown.width - 8 * self.height, 0) / 2,
+            max(shown.height - 8 * self.height, 0) / 2,
+        )
+        piece = shown.grown(-spare[0] - 0.1 * self.height, -spare[1] - 0.2 * self.height)
+        left, top = (piece.left - placed.left) // step, (piece.top - placed.top) // step
+        sought = self._reference[
+            top : top + piece.height // step, left : left + piece.width // step
+        ]
+        if min(sought.shape) < 4:
+            return None
+        origin = np.array([placed.left + left * step, placed.top + top * step])
+        window = Rect(*origin, *(origin + np.array(sought.shape[::-1]) * step)).grown(reach, reach)
+        fits = cv2.matchTemplate(
+            self._sampled(luma, window, np.zeros(2)), sought, cv2.TM_CCOEFF_NORMED
+        )
+        _, best, _, (x, y) = cv2.minMaxLoc(fits)
+        if best < 0.6:
+            return None
+        peak = np.array([_refined(fits[y], x), _refined(fits[:, x], y)])
+        found: Array = whole + peak * step - reach
+        return found
+
+    def leaves_edges(self, luma: Array, offset: Array) -> bool:
+        """Whether anything that could be text now stands where the line was."""
+        patch = self._patch(luma, offset)
+        edges = cv2.absdiff(patch[:, 2:], patch[:, :-2]) > min(0.4 * self.contrast, 48)
+        return np.count_nonzero(edges) > self._unit
+
+    def was_covered(self, luma: Array, offset: Array) -> bool:
+        """Whether something like a pointer lay on the line when it was read, and has left."""
+        return self._foreign(self._reference, self._patch(luma, offset)) is not None
+
+    def accept_background(self, luma: Array, offset: Array) -> None:
+        """What looked like new ink proved not to be."""
+        self._reference = np.where(self._ink, self._reference, self._patch(luma, offset))
+        self._ceiling = self._ceiling_over(self._reference)
+
+    def _learn(self, patch: Array, inside: Array) -> None:
+        relief = self._relief(patch)
+        self.contrast = float(np.percentile(relief[inside], 97))
+        strong = inside & (relief >= 0.6 * self.contrast)
+        self._shade = float(np.percentile(patch[strong], 75))
+        low, self._paper, high = np.percentile(patch - relief, (5, 50, 85))
+        self._plain = high - low < PLAIN
+        # On one colour every thin shape is ink, even in another shade; on footage it is not.
+        if self._plain:
+            self._ink = inside & (relief >= 0.4 * self.contrast)
+        else:
+            self._ink = strong & (patch >= self._shade - 0.2 * self.contrast)
+        self._total = np.count_nonzero(self._ink)
+        self._reference = patch.copy()
+        self._quiet = 256 if self.faint else 0.2 * self.contrast
+        drop = np.maximum(0.55 * relief, 0.3 * self.contrast)
+        self._floor = (patch - drop).clip(0, 255).astype(np.uint8)
+        self._ceiling = self._ceiling_over(patch)
+        ring = cv2.dilate(self._ink.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
+        self._halo = ring & (relief < 0.25 * self.contrast)
+        self._stood_out = max(self._standing_out(patch), 1.0)
+        self._window = np.ones(round(0.6 * self._unit))
+        inked = self._along(self._ink)
+        self._inked = inked > 0.3 * inked.max()
+        self._character = float(np.median(inked[self._inked])) if self._total else 0.0
+
+    def _ceiling_over(self, patch: Array) -> Array:
+        """New ink must be brighter than this."""
+        risen = np.maximum(patch + 0.5 * self.contrast, self._shade - 0.3 * self.contrast)
+        return np.where(self._zone, risen, 255).clip(0, 255).astype(np.uint8)
+
+    def _gained(self, patch: Array) -> Array:
+        gained: Array = patch > self._ceiling
+        if np.count_nonzero(gained) >= LEAST_CHANGE:
+            gained &= self._relief(patch) > 0.5 * self.contrast
+            # Where the margins have the ink's shade too, the background is showing through.
+            lit = patch[:, [0, -1]].T if self._upright else patch[[0, -1]]
+            backlit = self._spread(lit.max(axis=0) > self._shade - 0.3 * self.contrast)
+            if not self._plain:
+                gained &= ~backlit
+        return gained
+
+    def _foreign(self, patch: Array, clean: Array) -> Array | None:
+        """Where a small object lies on a plain line: it sticks out, as no character would."""
+        if not self._plain:
+            return None
+        bare = cv2.absdiff(clean, np.full_like(clean, self._paper)) < 0.2 * self.contrast
+        added = bare & (cv2.absdiff(patch, clean) > 0.4 * self.contrast)
+        across = 1 if self._upright else 0
+        rows = np.flatnonzero(self._ink.any(axis=1 - across))
+        outside = np.ones(added.shape[across], bool)
+        if rows.size:
+            outside[max(rows[0] - self._unit // 5, 0) : rows[-1] + self._unit // 5 + 1] = False
+        touched = np.compress(outside, added, axis=across).any(axis=across)
+        if not 0 < np.count_nonzero(touched) < 1.5 * self._unit:
+            return None
+        return self._spread(touched)
+
+    def _spread(self, places: Array) -> Array:
+        """From places along the line to a mask of them and of half a character either side."""
+        near = cv2.dilate(places.view(np.uint8)[None], np.ones((1, self._unit | 1), np.uint8))
+        return (near.T if self._upright else near).view(bool)
+
+    def _amounts_to_a_change(self, pixels: Array, slack: float, shifted: bool) -> bool:
+        if np.count_nonzero(pixels) < LEAST_CHANGE:
+            return False
+        counts = self._along(pixels)
+        # Resampling wears every character alike, whereas an edit is local.
+        wear = 2 * np.median(counts[self._inked]) if shifted else 0
+        return bool(counts.max() >= max((CHANGE + slack) * self._character + wear, LEAST_CHANGE))
+
+    def _along(self, pixels: Array) -> Array:
+        """Counts in a window, one character wide, that slides along the line."""
+        return np.convolve(pixels.sum(axis=1 if self._upright else 0), self._window, "same")
+
+    def _standing_out(self, patch: Array) -> float:
+        ink, halo = (cv2.mean(patch, mask.view(np.uint8))[0] for mask in (self._ink, self._halo))
+        return float(ink - halo)
+
+    def _relief(self, patch: Array) -> Array:
+        """How far each pixel rises above its surroundings, for thin shapes only."""
+        return cv2.morphologyEx(patch, cv2.MORPH_TOPHAT, self._kernel)
+
+    def _is_dark_ink(self, patch: Array, inside: Array) -> bool:
+        """Ink is the extreme that differs more from the margins; an outline is never enclosed."""
+        darkest, brightest = np.percentile(patch[inside], (3, 97))
+        margin = np.median(np.concatenate([patch[0], patch[-1], patch[:, 0], patch[:, -1]]))
+        return bool(margin - darkest > 4 * (brightest - margin) or brightest - margin < FAINTEST)
+
+    def _mask(self, quad: Quad, patch: Array, overhang: float) -> Array:
+        """The quad, longer by `overhang` at each end, less the rims that other lines reach into."""
+        along = (quad[1] - quad[0]) / max(length(quad), 1) * overhang
+        down = (quad[3] - quad[0]) * 0.08
+        corners = quad + np.array([down - along, down + along, along - down, -along - down])
+        points = np.round((corners - self._rect[:2]) / self._stride).astype(np.int32)
+        mask = np.zeros(patch.shape, np.uint8)
+        cv2.fillConvexPoly(mask, points.clip(0, np.array(patch.shape[::-1]) - 1), (1,))
+        return mask.view(bool)
+
+    def _patch(self, luma: Array, offset: Array) -> Array:
+        return self._sampled(luma, self._rect, offset)
+
+    def _sampled(self, luma: Array, rect: Rect, offset: Array) -> Array:
+        """With the ink bright, whichever way round the picture has it."""
+        if offset.any() or rect & Rect.of(luma) != rect:
+            centre = (rect.left + rect.right - 1) / 2, (rect.top + rect.bottom - 1) / 2
+            patch = cv2.getRectSubPix(luma, (rect.width, rect.height), tuple(centre + offset))
+        else:
+            patch = rect.cut(luma)
+        if self._stride > 1:
+            patch = np.ascontiguousarray(patch[:: self._stride, :: self._stride])
+        return cv2.bitwise_not(patch) if self._dark else patch
+
+    def _visible(self, luma: Array, offset: Array) -> Array | None:
+        """Which pixels of the patch are on screen, or None if all are."""
+        placed = self._rect.moved(*offset)
+        shown = placed & Rect.of(luma)
+        if shown == placed:
+            return None
+        mask = np.zeros((placed.height, placed.width), bool)
+        shown.moved(-placed.left, -placed.top).cut(mask)[...] = True
+        return mask[:: self._stride, :: self._stride]
+
+
+def _refined(fits: Array, peak: int) -> float:
+    """The top of the parabola through a peak and its neighbours."""
+    if not 0 < peak < len(fits) - 1:
+        return peak
+    before, at, after = map(float, fits[peak - 1 : peak + 2])
+    return peak + (before - after) / min(2 * (before - 2 * at + after), -1e-6)

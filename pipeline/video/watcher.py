@@ -1,0 +1,165 @@
+"""Watches frames go by, says where the detector should look, and keeps the tracks. No I/O."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from pipeline.regions import merged
+from pipeline.video.novelty import Novelty
+from pipeline.video.sighting import Sighting
+from pipeline.video.strokes import Strokes
+from pipeline.video.tracks import Moment, Track, trace_back
+from stages.ocr.geometry import Quad, Rect
+from stages.ocr.orientation import Found
+
+# Anything shown for 0.3 s is on screen at two probes in a row.
+PROBE_INTERVAL = 0.15
+# Recent frames are kept to find the one on which a line first appeared.
+HISTORY_SECONDS = 2.0
+HISTORY_PIXELS = 200_000_000
+
+
+class Watcher:
+    def __init__(self, whole: Rect, bounds: Sequence[Rect]) -> None:
+        self.tracks: list[Track] = []
+        self._whole = whole
+        self._bounds = bounds
+        self._novelty = Novelty(whole)
+        self._history: deque[Moment] = deque(maxlen=max(HISTORY_PIXELS // whole.area, 2))
+        self._due: list[Track] = []
+        self._areas: list[Rect] = []
+        self._crossing: list[Rect] = []
+
+    @property
+    def settled(self) -> bool:
+        return all(track.changed_at is None for track in self.tracks)
+
+    def watch(self, moments: Sequence[Moment]) -> None:
+        for moment in moments:
+            self._history.append(moment)
+            for track in self.tracks:
+                track.observe(moment)
+        while self._history[0].until < moments[-1].time - HISTORY_SECONDS:
+            self._history.popleft()
+
+    def probe(self, *, sweep: bool) -> list[Rect]:
+        """Where to detect on the latest frame. A sweep leaves nothing unexamined."""
+        now = self._history[-1]
+        held = now.until - now.time > PROBE_INTERVAL
+        self._due = [
+            track
+            for track in self.tracks
+            if track.is_due(now, held or sweep) or (sweep and track.strokes.faint)
+        ]
+        tracked = [track.rect for track in self.tracks]
+        cells = self._novelty.probe(now.luma, now.time, held, tracked)
+        if sweep:
+            cells |= self._novelty.unswept(tracked)
+        changed = (
+            track.rect.grown(2 * track.strokes.height, 0.7 * track.strokes.height)
+            for track in self._due
+            if track.strokes.faint or track.leaves_edges(now)
+        )
+        areas = merged([*self._novelty.areas(cells), *changed])
+        self._areas = [
+            area & bound for bound in self._bounds for area in areas if (area & bound).area
+        ]
+        self._crossing = []
+        return self._areas
+
+    def is_known(self, quad: Quad) -> bool:
+        """Whether lines that need no new reading already account for this box."""
+        rect = Rect.around(quad)
+        calm = (track for track in self.tracks if track not in self._due)
+        reaches = (t.rect.grown(0.5 * t.strokes.height, 0.3 * t.strokes.height) for t in calm)
+        return sum(rect.share_in(reach) for reach in reaches) > 0.8
+
+    def worth_reading(self, quads: Sequence[Quad]) -> list[Quad]:
+        """A line that is scrolling in or out is left until all of its height shows."""
+        ready = []
+        for quad in quads:
+            rect = Rect.around(quad)
+            at_rim = not any(
+                b.top < rect.top - 1 and rect.bottom + 1 < b.bottom for b in self._bounds
+            )
+            if at_rim and self._is_scrolling(quad):
+                self._crossing.append(rect)
+            else:
+                ready.append(quad)
+        return ready
+
+    def admit(self, lines: Sequence[Found]) -> list[Sighting]:
+        """Takes what was read since `probe`. Gives every live sighting, and those now ended."""
+        now, history = self._history[-1], list(self._history) if lines else []
+        replaced: dict[Track, float] = {}
+        new = []
+        for line in lines:
+            earlier = [track for track in self.tracks if _same_place(track, line.quad)]
+            intact = [track for track in earlier if track.lost_at is None]
+            if intact and not _rewrites(line, intact):
+                for track in intact:
+                    same = track.reading.letters == line.reading.letters
+                    track.confirm(now, [line.reading] * same)
+                    self._due = [other for other in self._due if other is not track]
+                continue
+            new.append(track := Track(line, history))
+            for old in earlier:
+                changed_at = old.changed_at if old.lost_at is None else old.lost_at
+                track.start = max(track.start, old.start, min(changed_at or 0, now.time))
+            replaced |= dict.fromkeys(earlier, track.start)
+
+        for track in self.tracks:
+            if track not in replaced and self._has_left(track):
+                replaced[track] = now.time
+            elif track not in replaced and track in self._due:
+                track.confirm(now)
+        self.tracks = [track for track in self.tracks if track not in replaced] + new
+        text = [*(track.rect for track in new), *self._crossing]
+        self._novelty.note_look(self._areas, text, now.time)
+        ended = [track.ended(now, at) for track, at in replaced.items()]
+        return ended + [track.sighting() for track in self.tracks]
+
+    def forget_history(self) -> None:
+        """No line found from now on starts before the latest frame."""
+        while len(self._history) > 1:
+            self._history.popleft()
+
+    def finish(self) -> list[Sighting]:
+        return [track.ended(self._history[-1]) for track in self.tracks]
+
+    def _has_left(self, track: Track) -> bool:
+        if track in self._due and (track.lost_at is not None or track.strokes.faint):
+            return True
+        if not track.moving:
+            return False
+        rect = track.rect
+        if rect.share_in(self._whole) > 0.9 and all(rect.share_in(b) < 0.3 for b in self._bounds):
+            return True
+        # It has slid onto a twin that an older track follows.
+        older = self.tracks[: self.tracks.index(track)]
+        return any(
+            t.reading.text == track.reading.text and rect.share_in(t.rect) > 0.8 for t in older
+        )
+
+    def _is_scrolling(self, quad: Quad) -> bool:
+        recent = list(self._history)[-8:]
+        _, follower = trace_back(Strokes(recent[-1].luma, quad), recent)
+        return bool(abs(follower.offset[1]) > max(abs(follower.offset[0]), 1))
+
+
+def _same_place(track: Track, quad: Quad) -> bool:
+    old, new = track.rect, Rect.around(quad)
+    shared = old & new
+    return shared.height > 0.5 * max(old.height, new.height) and shared.width > 0.5 * min(
+        old.width, new.width
+    )
+
+
+def _rewrites(line: Found, intact: Sequence[Track]) -> bool:
+    """Whether a reading says more than lines that kept all their ink.
+
+    Otherwise the detector has only split or joined them differently this time.
+    """
+    letters = "".join(track.reading.letters for track in intact)
+    if len(line.reading.letters) != len(letters):
+        return len(line.reading.letters) > len(letters)
+    return len(intact) == 1 and intact[0].changed_at is not None and line.reading.letters != letters

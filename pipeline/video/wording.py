@@ -1,0 +1,59 @@
+"""Comparing readings: which is better, and whether two are of the same text."""
+
+from difflib import SequenceMatcher
+
+from stages.ocr.recognition import Reading
+
+SURE = 0.75
+LONE_CHARACTER = 0.98
+CARETS = "|_丨"
+
+
+def is_text(reading: Reading, min_score: float) -> bool:
+    """Road markings and railings read as one or two strokes, so short text must be surer."""
+    letters = sum(character.isalnum() for character in reading.text)
+    least = {1: LONE_CHARACTER, 2: (1 + min_score) / 2}.get(letters, min_score)
+    return letters > 0 and reading.score >= max(least, min_score)
+
+
+def quality(reading: Reading) -> float:
+    """Sure characters count for a reading and unsure ones against, so a fragment never wins."""
+    return (reading.score - SURE) * len(reading.letters)
+
+
+def similarity(one: Reading, other: Reading) -> float:
+    return SequenceMatcher(None, one.letters, other.letters, autojunk=False).ratio()
+
+
+def sure_differences(one: Reading, other: Reading) -> list[tuple[str, str]]:
+    """Where the two differ and the recogniser doubted neither side."""
+    matcher = SequenceMatcher(None, one.letters, other.letters, autojunk=False)
+    differences = []
+    for kind, start, end, other_start, other_end in matcher.get_opcodes():
+        old, new = one.letters[start:end], other.letters[other_start:other_end]
+        scores = one.scores[start:end] + other.scores[other_start:other_end]
+        if kind != "equal" and (old + new).strip(CARETS) and min(scores) >= SURE:
+            differences.append((old, new))
+    return differences
+
+
+def extends(longer: Reading, shorter: Reading) -> bool:
+    """As typing does. The last character may have been misread beside the caret."""
+    stem = shorter.letters.rstrip(CARETS)
+    begun = stem[:-1] if len(stem) > 3 else stem
+    return len(longer.letters) > len(stem) and longer.letters.casefold().startswith(
+        begun.casefold()
+    )
+
+
+def spliced(earlier: Reading, later: Reading) -> Reading | None:
+    """Two views of a crawling line as one, joined in the middle of what they share."""
+    matcher = SequenceMatcher(None, earlier.text, later.text, autojunk=False)
+    start, later_start, size = matcher.find_longest_match()
+    if size < min(8, max(0.6 * min(len(earlier.text), len(later.text)), 2)):
+        return None
+    if later_start > start:  # it crawls to the right
+        earlier, later, start, later_start = later, earlier, later_start, start
+    head, tail = earlier.text[: start + size // 2], later.text[later_start + size // 2 :]
+    kept, added = (len(part.replace(" ", "")) for part in (head, tail))
+    return Reading(head + tail, earlier.scores[:kept] + later.scores[len(later.scores) - added :])
