@@ -53,7 +53,7 @@ def _is_cut(quad: Quad, area: Rect, bound: Rect) -> bool:
     """The line may go on past the area: by its next word, or above or below."""
     size = min(thickness(quad), length(quad))
     needed = Rect.around(quad).grown(0.7 * size, 2) & bound
-    return needed & area != needed
+    return not area.holds(needed)
 
 
 def _room_for(quad: Quad) -> Rect:

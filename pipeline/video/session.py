@@ -1,4 +1,4 @@
-"""Reads one video: decodes ahead on a thread, and asks the scopes for only what the watcher wants."""
+"""Reads one video: decodes ahead, and asks the scopes for only what the watcher wants."""
 
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence

@@ -25,5 +25,7 @@ class Sighting(NamedTuple):
     cropped: bool = False
     """It reaches the left or right edge of the picture, and may go on beyond."""
     covered: bool = False
-    """Something lay on it when it was read."""
+    """It ended as something like a pointer passed over it."""
+    nearly_intact: bool = False
+    """It ended with nearly all of its ink in place."""
     contrast: float = 255

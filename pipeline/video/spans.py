@@ -27,6 +27,8 @@ class _Appearance:
     reading: Reading
     quad: Quad
     last: Sighting
+    reworded: float
+    """When its text last changed."""
     typed: bool = False
     moved: bool = False
     announced: bool = False
@@ -89,6 +91,8 @@ class SpanBook:
         )
         for appearance in ended:
             if reading := _continued(appearance, sighting):
+                if reading.letters != appearance.reading.letters:
+                    appearance.reworded = sighting.start
                 if reading is not appearance.reading:
                     appearance.reading, appearance.quad = reading, sighting.quad
                 appearance.typed = _is_typed_on(appearance, sighting) or appearance.typed
@@ -99,7 +103,14 @@ class SpanBook:
         reading, quad = sighting.reading, sighting.quad
         self._open.append(
             _Appearance(
-                self._next_id, sighting.start, reading, quad, sighting, typed, sighting.moving
+                self._next_id,
+                sighting.start,
+                reading,
+                quad,
+                sighting,
+                sighting.start,
+                typed,
+                sighting.moving,
             )
         )
         self._next_id += 1
@@ -142,7 +153,9 @@ def _restored(span: Span, *, announced: bool) -> _Appearance:
     last = Sighting(
         object(), reading, quad, Rect.around(quad), span.start, span.end, span.end, False
     )
-    return _Appearance(span.id, span.start, reading, quad, last, announced=announced, resumed=True)
+    return _Appearance(
+        span.id, span.start, reading, quad, last, span.end, announced=announced, resumed=True
+    )
 
 
 def _extend(appearance: _Appearance, sighting: Sighting) -> None:
@@ -159,29 +172,42 @@ def _continued(appearance: _Appearance, new: Sighting) -> Reading | None:
     moving = old.moving or new.moving
     if new.start > old.lingered + (OUT_OF_SIGHT if moving else SEAMLESS):
         return None
-    better = (
-        new.reading if old.covered else max(appearance.reading, new.reading, key=wording.quality)
-    )
+    better = max(appearance.reading, new.reading, key=wording.quality)
     size = min(new.place.height, new.place.width)
     overlaps = max(old.place.share_in(new.place), new.place.share_in(old.place)) > 0.4
     near = (old.place.grown(3 * size, size / 2) & new.place).area > 0
     if new.reading.letters in (old.reading.letters, appearance.reading.letters):
-        return better if overlaps or moving or appearance.resumed else None
+        if not (overlaps or moving or appearance.resumed):
+            return None
+        return better if new.reading.letters == appearance.reading.letters else appearance.reading
     if not (near if moving else overlaps):
         return None
     if moving and (old.cropped or new.cropped) and len(appearance.reading.text) < LONGEST_CRAWL:
         return wording.spliced(appearance.reading, new.reading)
+    if old.lingered > new.start and wording.adds_caret(old.reading, new.reading):
+        return new.reading
     if _is_typed_on(appearance, new):
         pause = new.start - old.start
         typing = appearance.typed or len(old.reading.letters) <= 3 or pause < FLEETING
-        if typing and pause < KEYSTROKE:
+        if typing and new.start - appearance.reworded < KEYSTROKE:
             return new.reading
+    if old.nearly_intact and wording.adds_caret(new.reading, old.reading):
+        return appearance.reading
+    return better if appearance.resumed or _is_misreading(old, new) else None
+
+
+def _is_misreading(old: Sighting, new: Sighting) -> bool:
+    """Whether two readings of one place differ only through what got in the way."""
     if wording.similarity(old.reading, new.reading) < 0.6:
-        return None
+        return False
     differences = wording.sure_differences(old.reading, new.reading)
-    if moving:  # blur and perspective garble letters, but a number that changes is news
-        differences = [pair for pair in differences if all(map(str.isdigit, pair))]
-    return better if old.covered or appearance.resumed or not differences else None
+    # Text that gains or loses a character shifts, unless the character was only hidden.
+    same_extent = abs(old.place.width - new.place.width) < 0.25 * new.place.height
+    recounted = len(old.reading.letters) != len(new.reading.letters)
+    hidden = old.nearly_intact and same_extent and recounted
+    if old.moving or new.moving or old.covered or hidden:  # even so, a changed number is news
+        return not any(all(map(str.isdigit, pair)) for pair in differences)
+    return not differences
 
 
 def _is_typed_on(appearance: _Appearance, new: Sighting) -> bool:

@@ -18,6 +18,9 @@ LEAST_CHANGE = 3  # pixels
 FAINTEST = 12  # levels of luma; below this, strokes cannot be told from noise
 INVISIBLE = 0.15
 PLAIN = 24  # the spread of a background that counts as one colour
+SAMPLES = 128
+
+_INK_LESS_HALO = np.repeat([1 / SAMPLES, -1 / SAMPLES], SAMPLES)
 
 
 class Match(NamedTuple):
@@ -28,6 +31,8 @@ class Match(NamedTuple):
     visibility: float = 1.0
     """How far the ink stands out from its surroundings, next to when it was read."""
     disturbed: Array | None = None
+    covered: bool = False
+    """Something like a pointer lies on it, and the ink beneath was not judged."""
 
     @property
     def holds(self) -> bool:
@@ -40,6 +45,7 @@ GONE = Match(lost=True, kept=0.0, visibility=0.0)
 class Strokes:
     def __init__(self, luma: Array, quad: Quad) -> None:
         self.height = min(thickness(quad), length(quad))
+        self._whole = Rect.of(luma)
         self._stride = max(int(self.height // WORKING_HEIGHT), 1)
         self._unit = max(round(self.height / self._stride), 4)
         self._upright = Rect.around(quad).height > 1.5 * Rect.around(quad).width
@@ -63,25 +69,41 @@ class Strokes:
 
     def compare(self, luma: Array, offset: Array, slack: float = 0) -> Match:
         """`slack` forgives the blur of motion, as a share of a character's ink."""
-        patch, visible = self._patch(luma, offset), self._visible(luma, offset)
-        if visible is None and cv2.norm(patch, self._reference, cv2.NORM_INF) < self._quiet:
-            return Match()
-        ink = self._ink if visible is None else self._ink & visible
-        total = np.count_nonzero(ink)
+        patch = self._patch(luma, offset)
+        shifted = bool(offset[0] or offset[1])
+        if shifted:
+            return self._judge(patch, self._visible(offset), slack, shifted)
+        judged, match = self._last_judged
+        if cv2.norm(patch, judged, cv2.NORM_INF) >= self._quiet:
+            match = self._judge(patch, None, slack, shifted)
+            self._last_judged = patch.copy(), match
+        return match
+
+    def _judge(self, patch: Array, visible: Array | None, slack: float, shifted: bool) -> Match:
+        lost, gained, total = patch < self._floor, patch > self._ceiling, self._total
+        if visible is not None:
+            lost, gained = lost & visible, gained & visible
+            total = np.count_nonzero(self._ink & visible)
         if total <= self._total / 3:
             return GONE
-        lost = ink & (patch < self._floor)
-        gained = self._gained(patch) if visible is None else self._gained(patch) & visible
-        kept = 1 - np.count_nonzero(lost) / total
+        losses, gains = np.count_nonzero(lost), np.count_nonzero(gained)
+        kept = 1 - losses / total
         visibility = self._standing_out(patch) / self._stood_out if visible is None else kept
         if visibility < INVISIBLE:
             return GONE._replace(visibility=visibility)
-        if (covered := self._foreign(patch, self._reference)) is not None:
+        if kept < 0.7:
+            return Match(True, False, kept, visibility, lost)
+        least = max((CHANGE + slack) * self._character, LEAST_CHANGE)
+        if max(losses, gains) < least:
+            return Match(kept=kept, visibility=visibility)
+        covered = None if shifted else self._foreign(patch)
+        if covered is not None:
             lost, gained = lost & ~covered, gained & ~covered
-        shifted = bool(offset.any())
-        any_lost = kept < 0.7 or self._amounts_to_a_change(lost, slack, shifted)
-        any_gained = self._amounts_to_a_change(gained, slack, shifted)
-        return Match(any_lost, any_gained, kept, visibility, lost if any_lost else gained)
+        if self._is_local(lost, least, shifted):
+            return Match(True, False, kept, visibility, lost, covered is not None)
+        gained = self._stroke_like(gained, patch) if gains >= least else gained
+        changed = self._is_local(gained, least, shifted)
+        return Match(False, changed, kept, visibility, gained, covered is not None)
 
     def search(self, luma: Array, offset: Array) -> Array | None:
         """The offset nearby at which the line fits best, to a fraction of a pixel."""
@@ -119,14 +141,11 @@ class Strokes:
         edges = cv2.absdiff(patch[:, 2:], patch[:, :-2]) > min(0.4 * self.contrast, 48)
         return np.count_nonzero(edges) > self._unit
 
-    def was_covered(self, luma: Array, offset: Array) -> bool:
-        """Whether something like a pointer lay on the line when it was read, and has left."""
-        return self._foreign(self._reference, self._patch(luma, offset)) is not None
-
     def accept_background(self, luma: Array, offset: Array) -> None:
         """What looked like new ink proved not to be."""
         self._reference = np.where(self._ink, self._reference, self._patch(luma, offset))
         self._ceiling = self._ceiling_over(self._reference)
+        self._last_judged = self._reference, Match()
 
     def _learn(self, patch: Array, inside: Array) -> None:
         relief = self._relief(patch)
@@ -144,11 +163,17 @@ class Strokes:
         self._reference = patch.copy()
         self._quiet = 256 if self.faint else 0.2 * self.contrast
         drop = np.maximum(0.55 * relief, 0.3 * self.contrast)
-        self._floor = (patch - drop).clip(0, 255).astype(np.uint8)
+        self._floor = ((patch - drop).clip(0, 255) * self._ink).astype(np.uint8)
+        self._last_judged = self._reference, Match()
         self._ceiling = self._ceiling_over(patch)
         ring = cv2.dilate(self._ink.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
-        self._halo = ring & (relief < 0.25 * self.contrast)
+        halo = ring & (relief < 0.25 * self.contrast)
+        self._samples = np.concatenate([_spaced(self._ink), _spaced(halo)])
         self._stood_out = max(self._standing_out(patch), 1.0)
+        body = np.flatnonzero(self._ink.any(axis=int(not self._upright)))
+        rows, clearance = np.arange(patch.shape[self._upright]), self._unit // 6
+        above, below = body.min(initial=len(rows)) - clearance, body.max(initial=0) + clearance
+        self._outside = rows[(rows < above) | (rows > below)]
         self._window = np.ones(round(0.6 * self._unit))
         inked = self._along(self._ink)
         self._inked = inked > 0.3 * inked.max()
@@ -159,53 +184,45 @@ class Strokes:
         risen = np.maximum(patch + 0.5 * self.contrast, self._shade - 0.3 * self.contrast)
         return np.where(self._zone, risen, 255).clip(0, 255).astype(np.uint8)
 
-    def _gained(self, patch: Array) -> Array:
-        gained: Array = patch > self._ceiling
-        if np.count_nonzero(gained) >= LEAST_CHANGE:
-            gained &= self._relief(patch) > 0.5 * self.contrast
-            # Where the margins have the ink's shade too, the background is showing through.
-            lit = patch[:, [0, -1]].T if self._upright else patch[[0, -1]]
-            backlit = self._spread(lit.max(axis=0) > self._shade - 0.3 * self.contrast)
-            if not self._plain:
-                gained &= ~backlit
-        return gained
+    def _stroke_like(self, gained: Array, patch: Array) -> Array:
+        thin: Array = gained & (self._relief(patch) > 0.5 * self.contrast)
+        if self._plain:
+            return thin
+        # Where the margins have the ink's shade too, the background is showing through.
+        margins = patch[:, [0, -1]].T if self._upright else patch[[0, -1]]
+        return thin & ~self._spread(margins.max(axis=0) > self._shade - 0.3 * self.contrast)
 
-    def _foreign(self, patch: Array, clean: Array) -> Array | None:
+    def _foreign(self, patch: Array) -> Array | None:
         """Where a small object lies on a plain line: it sticks out, as no character would."""
-        if not self._plain:
+        if not self._plain or not self._outside.size:
             return None
-        bare = cv2.absdiff(clean, np.full_like(clean, self._paper)) < 0.2 * self.contrast
-        added = bare & (cv2.absdiff(patch, clean) > 0.4 * self.contrast)
-        across = 1 if self._upright else 0
-        rows = np.flatnonzero(self._ink.any(axis=1 - across))
-        outside = np.ones(added.shape[across], bool)
-        if rows.size:
-            outside[max(rows[0] - self._unit // 5, 0) : rows[-1] + self._unit // 5 + 1] = False
-        touched = np.compress(outside, added, axis=across).any(axis=across)
-        if not 0 < np.count_nonzero(touched) < 1.5 * self._unit:
-            return None
-        return self._spread(touched)
+        across = int(self._upright)
+        now, then = (np.take(each, self._outside, across) for each in (patch, self._reference))
+        altered = cv2.absdiff(now, then).max(axis=across) > PLAIN
+        intruded = now.max(axis=across) > self._paper + 0.4 * self.contrast
+        small = np.count_nonzero(altered) < 1.5 * self._unit
+        return self._spread(altered) if small and (altered & intruded).any() else None
 
     def _spread(self, places: Array) -> Array:
         """From places along the line to a mask of them and of half a character either side."""
         near = cv2.dilate(places.view(np.uint8)[None], np.ones((1, self._unit | 1), np.uint8))
         return (near.T if self._upright else near).view(bool)
 
-    def _amounts_to_a_change(self, pixels: Array, slack: float, shifted: bool) -> bool:
-        if np.count_nonzero(pixels) < LEAST_CHANGE:
+    def _is_local(self, pixels: Array, least: float, shifted: bool) -> bool:
+        """Whether `least` of the pixels fall on one character."""
+        if np.count_nonzero(pixels) < least:
             return False
         counts = self._along(pixels)
         # Resampling wears every character alike, whereas an edit is local.
         wear = 2 * np.median(counts[self._inked]) if shifted else 0
-        return bool(counts.max() >= max((CHANGE + slack) * self._character + wear, LEAST_CHANGE))
+        return bool(counts.max() >= least + wear)
 
     def _along(self, pixels: Array) -> Array:
         """Counts in a window, one character wide, that slides along the line."""
         return np.convolve(pixels.sum(axis=1 if self._upright else 0), self._window, "same")
 
     def _standing_out(self, patch: Array) -> float:
-        ink, halo = (cv2.mean(patch, mask.view(np.uint8))[0] for mask in (self._ink, self._halo))
-        return float(ink - halo)
+        return float(patch.ravel()[self._samples] @ _INK_LESS_HALO)
 
     def _relief(self, patch: Array) -> Array:
         """How far each pixel rises above its surroundings, for thin shapes only."""
@@ -232,7 +249,7 @@ class Strokes:
 
     def _sampled(self, luma: Array, rect: Rect, offset: Array) -> Array:
         """With the ink bright, whichever way round the picture has it."""
-        if offset.any() or rect & Rect.of(luma) != rect:
+        if offset[0] or offset[1] or not self._whole.holds(rect):
             centre = (rect.left + rect.right - 1) / 2, (rect.top + rect.bottom - 1) / 2
             patch = cv2.getRectSubPix(luma, (rect.width, rect.height), tuple(centre + offset))
         else:
@@ -241,15 +258,21 @@ class Strokes:
             patch = np.ascontiguousarray(patch[:: self._stride, :: self._stride])
         return cv2.bitwise_not(patch) if self._dark else patch
 
-    def _visible(self, luma: Array, offset: Array) -> Array | None:
+    def _visible(self, offset: Array) -> Array | None:
         """Which pixels of the patch are on screen, or None if all are."""
         placed = self._rect.moved(*offset)
-        shown = placed & Rect.of(luma)
-        if shown == placed:
+        if self._whole.holds(placed):
             return None
+        shown = placed & self._whole
         mask = np.zeros((placed.height, placed.width), bool)
         shown.moved(-placed.left, -placed.top).cut(mask)[...] = True
         return mask[:: self._stride, :: self._stride]
+
+
+def _spaced(mask: Array) -> Array:
+    """Flat indices of evenly spaced pixels of a mask."""
+    indices = np.flatnonzero(mask) if mask.any() else np.zeros(1, int)
+    return indices[np.arange(SAMPLES) * len(indices) // SAMPLES]
 
 
 def _refined(fits: Array, peak: int) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -17,7 +17,7 @@ from stages.shapes.tensors import Array
 
 MOTION_MEMORY = 0.5  # seconds for which a line counts as still in motion
 MOTION_SLACK = 0.15
-MOSTLY = 0.5
+MOSTLY, NEARLY_ALL = 0.5, 0.8  # shares of a line's ink
 BLINK = 0.05  # an absence shorter than this is a glitch, not the end of an appearance
 LONGEST_WAIT = 1.0  # for a changing line to settle
 
@@ -39,7 +39,7 @@ class Follower:
     def __init__(self, strokes: Strokes, time: float) -> None:
         self.strokes = strokes
         self.offset = np.zeros(2)
-        self.velocity = np.zeros(2)
+        self.velocity: Array | None = None
         self._fix = self.offset, time
         self._moved_at = math.inf
         self._moves = 0
@@ -53,24 +53,32 @@ class Follower:
     def look(self, moment: Moment) -> Match:
         fixed, fixed_at = self._fix
         elapsed = moment.time - fixed_at
-        in_motion = abs(moment.time - self._moved_at) < MOTION_MEMORY
-        slack = MOTION_SLACK * (in_motion and self.moving)
-        offset = fixed + self.velocity * elapsed
+        under_way = abs(moment.time - self._moved_at) < MOTION_MEMORY and self.moving
+        slack = MOTION_SLACK * under_way
+        offset = fixed if self.velocity is None else fixed + self.velocity * elapsed
         match = self.strokes.compare(moment.luma, offset, slack)
-        if match.lost and (self._in_sight or (in_motion and self.moving)):
+        if match.lost and (self._in_sight or under_way):
             found = self.strokes.search(moment.luma, offset)
             if found is not None and math.dist(found, offset) > 0.4:
                 found = fixed if math.dist(found, fixed) < 0.4 else found
                 there = self.strokes.compare(moment.luma, found, slack)
                 if there.kept > max(match.kept, MOSTLY):
-                    recent = 0 < abs(elapsed) < MOTION_MEMORY or self.velocity.any()
-                    self.velocity = (found - fixed) / (elapsed or 1) * recent
+                    steady = abs(elapsed) < MOTION_MEMORY or self.velocity is not None
+                    goes_on = steady and elapsed and found is not fixed
+                    self.velocity = (found - fixed) / elapsed if goes_on else None
                     self._fix, offset, match = (found, moment.time), found, there
-        moved = match.kept > MOSTLY and not np.array_equal(offset, self.offset)
+        moved = match.kept > MOSTLY and offset is not self.offset
         if moved:
             self.offset, self._moved_at, self._moves = offset, moment.time, self._moves + 1
         self._in_sight = moved or not match.lost
         return match
+
+    def is_on_course(self, moment: Moment) -> bool:
+        """Whether a steadily moving line is where it should be, so earlier frames need no look."""
+        if self.velocity is None or not self.moving:
+            return False
+        offset = self._fix[0] + self.velocity * (moment.time - self._fix[1])
+        return self.strokes.compare(moment.luma, offset, MOTION_SLACK).holds
 
 
 def faded_frames(visibilities: Sequence[float]) -> int:
@@ -86,14 +94,17 @@ def faded_frames(visibilities: Sequence[float]) -> int:
     return count
 
 
-def trace_back(strokes: Strokes, history: Sequence[Moment]) -> tuple[float, Follower]:
-    """When strokes that are in the last frame of `history` appeared, and how they got there."""
+def trace_back(strokes: Strokes, history: Sequence[Moment], exact: bool) -> tuple[float, Follower]:
+    """When strokes that are in the last frame of `history` appeared, and how they got there.
+
+    Unless `exact`, a little missing ink is put down to the background.
+    """
     follower = Follower(strokes, history[-1].time)
     first, trail = len(history) - 1, [1.0]
     for index in reversed(range(first)):
         match = follower.look(history[index])
-        present = not match.lost or (follower.moving and match.kept > MOSTLY)
-        if present and len(trail) == 1:
+        enough = MOSTLY if follower.moving else 1 if exact else NEARLY_ALL
+        if (not match.lost or match.kept > enough) and len(trail) == 1:
             first, trail = index, [match.visibility]
             continue
         trail.append(match.visibility)
@@ -110,22 +121,27 @@ class _Change:
     match: Match
     earlier: Match | None = None  # as of the probe before
     lost_at: float | None = None
-    trail: list[tuple[float, float]] = field(default_factory=list)  # until, visibility
 
 
 class Track:
-    def __init__(self, found: Found, history: Sequence[Moment]) -> None:
+    """`similar` says that it takes over from a line that looks much the same."""
+
+    def __init__(self, found: Found, history: Sequence[Moment], *, similar: bool) -> None:
         now = history[-1]
         self.strokes = Strokes(now.luma, found.quad)
+        self.rect = Rect.around(found.quad)
         self._found = found
-        self._whole = Rect.of(now.luma)
+        reach = self.rect.grown(self.strokes.height / 2, 0)
+        self._cropped = reach.left <= 0 or reach.right >= now.luma.shape[1]
         self._follower = Follower(self.strokes, now.time)
-        self.start, backwards = trace_back(self.strokes, history)
-        self._moving = backwards.moving
-        if backwards.moving:
+        self.start, backwards = trace_back(self.strokes, history, exact=similar)
+        self.moving = backwards.moving
+        if self.moving:
             self._follower.velocity = backwards.velocity
-        self._held = now.until, 1.0
+        # Until when, and how visible: the last frame with nearly all the ink, and those after.
+        self._trail = [(now.until, 1.0)]
         self._lingered = now.until
+        self._covered_at = -math.inf
         self._change: _Change | None = None
 
     @property
@@ -138,62 +154,62 @@ class Track:
         return quad
 
     @property
-    def rect(self) -> Rect:
-        return Rect.around(self.quad)
-
-    @property
     def changed_at(self) -> float | None:
-        return self._change and self._change.began
+        return self._change.began if self._change else None
 
     @property
     def lost_at(self) -> float | None:
         """When it began to miss ink, rather than only to gain some."""
-        return self._change and self._change.lost_at
+        return self._change.lost_at if self._change else None
 
     @property
-    def moving(self) -> bool:
-        return self._moving or self._follower.moving
+    def kept(self) -> float:
+        return self._change.match.kept if self._change else 1.0
 
-    def observe(self, moment: Moment) -> None:
-        match = self._follower.look(moment)
-        self._moving = self.moving
-        away = moment.time - self._lingered > BLINK and not self.moving
+    def observe(self, moments: Sequence[Moment]) -> None:
+        on_course = not self._change and self._follower.is_on_course(moments[-1])
+        offset = self._follower.offset
+        for moment in moments[-1:] if on_course else moments:
+            away = moment.time - self._lingered > BLINK and not self.moving
+            self._note(moment, self._follower.look(moment), away)
+        if self._follower.offset is not offset:
+            self.rect = Rect.around(self.quad)
+
+    def _note(self, moment: Moment, match: Match, away: bool) -> None:
+        self.moving = self.moving or self._follower.moving
+        lost = match.lost or away
+        if match.covered:
+            self._covered_at = moment.time
         if match.kept > MOSTLY and not away:
             self._lingered = moment.until
-        if not match.lost and not away:
-            self._held = moment.until, match.visibility
-            if match.holds:
-                self._change = None
-                return
+        if not lost or (match.kept > NEARLY_ALL and not away):
+            self._trail.clear()
+        self._trail.append((moment.until, match.visibility))
+        if not (lost or match.gained):
+            self._change = None
+            return
         change = self._change = self._change or _Change(moment.time, match)
         change.match = match
-        if not (match.lost or away):
-            change.lost_at, change.trail = None, []
-            return
-        if change.lost_at is None:
-            change.lost_at, change.trail = moment.time, [self._held]
-        change.trail.append((moment.until, match.visibility))
+        change.lost_at = (change.lost_at or moment.time) if lost else None
 
-    def is_due(self, now: Moment, held: bool) -> bool:
-        """Asked at each probe: has a change settled enough to be looked at?
-
-        `held` says that this one frame is shown for as long as two probes would span.
-        """
+    def is_due(self, now: Moment, at_once: bool) -> bool:
+        """Asked at each probe: has a change settled enough to be looked at?"""
         if not (change := self._change):
             return False
         earlier, change.earlier = change.earlier, change.match
-        if held or now.time - change.began > LONGEST_WAIT:
+        if at_once or now.time - change.began > LONGEST_WAIT:
             return True
         if earlier is None:
             return False
         if self._lingered < now.time:
-            levels = [visibility for _, visibility in change.trail]
+            levels = [visibility for _, visibility in self._trail]
             return faded_frames(levels) < len(levels) - 2 or len(levels) < 3
         return _alike(earlier.disturbed, change.match.disturbed)
 
     def confirm(self, now: Moment, readings: Iterable[Reading] = ()) -> None:
         """The line is as it was, and only its background has changed."""
-        self.strokes.accept_background(now.luma, self._follower.offset)
+        if self._change:
+            self.strokes.accept_background(now.luma, self._follower.offset)
         best = max([self.reading, *readings], key=quality)
         self._found, self._change = Found(self._found.quad, best), None
 
@@ -201,30 +217,31 @@ class Track:
         return self.strokes.leaves_edges(now.luma, self._follower.offset)
 
     def sighting(self) -> Sighting:
-        rect = Rect.around(self._found.quad).grown(self.strokes.height / 2, 0)
+        times, levels = zip(*self._trail, strict=True)
         return Sighting(
             key=self,
             reading=self.reading,
             quad=self._found.quad,
             place=self.rect,
             start=self.start,
-            end=self._lingered if self.moving else self._held[0],
+            end=self._lingered if self.moving else times[faded_frames(levels)],
             lingered=self._lingered,
             moving=self.moving,
-            cropped=rect.left <= 0 or rect.right >= self._whole.right,
+            cropped=self._cropped,
             contrast=self.strokes.contrast,
         )
 
     def ended(self, now: Moment, replaced_at: float = math.inf) -> Sighting:
         sighting = self.sighting()
-        end = sighting.end
-        if self._change and self._change.trail and not self.moving:
-            times, levels = zip(*self._change.trail, strict=True)
-            end = times[faded_frames(levels)]
+        changed_at = self.changed_at or now.time
+        # A line that never settles, such as a frame counter, ended when it first changed.
+        restless = replaced_at >= now.time > changed_at + LONGEST_WAIT and self.kept > MOSTLY
+        end = changed_at if restless and not self.moving else min(sighting.end, replaced_at)
         return sighting._replace(
-            end=end if self.lost_at is not None else max(min(end, replaced_at), self.start),
+            end=end if end > self.start else sighting.end,
             live=False,
-            covered=self.strokes.was_covered(now.luma, self._follower.offset),
+            covered=self._covered_at > changed_at - MOTION_MEMORY,
+            nearly_intact=self.kept > NEARLY_ALL,
         )
 
 

@@ -1,5 +1,6 @@
 """Watches frames go by, says where the detector should look, and keeps the tracks. No I/O."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 
@@ -7,7 +8,7 @@ from pipeline.regions import merged
 from pipeline.video.novelty import Novelty
 from pipeline.video.sighting import Sighting
 from pipeline.video.strokes import Strokes
-from pipeline.video.tracks import Moment, Track, trace_back
+from pipeline.video.tracks import MOSTLY, Moment, Track, trace_back
 from stages.ocr.geometry import Quad, Rect
 from stages.ocr.orientation import Found
 
@@ -34,10 +35,9 @@ class Watcher:
         return all(track.changed_at is None for track in self.tracks)
 
     def watch(self, moments: Sequence[Moment]) -> None:
-        for moment in moments:
-            self._history.append(moment)
-            for track in self.tracks:
-                track.observe(moment)
+        self._history += moments
+        for track in self.tracks:
+            track.observe(moments)
         while self._history[0].until < moments[-1].time - HISTORY_SECONDS:
             self._history.popleft()
 
@@ -101,7 +101,8 @@ class Watcher:
                     track.confirm(now, [line.reading] * same)
                     self._due = [other for other in self._due if other is not track]
                 continue
-            new.append(track := Track(line, history))
+            similar = any(old.kept > MOSTLY for old in earlier)
+            new.append(track := Track(line, history, similar=similar))
             for old in earlier:
                 changed_at = old.changed_at if old.lost_at is None else old.lost_at
                 track.start = max(track.start, old.start, min(changed_at or 0, now.time))
@@ -109,7 +110,7 @@ class Watcher:
 
         for track in self.tracks:
             if track not in replaced and self._has_left(track):
-                replaced[track] = now.time
+                replaced[track] = now.time if track.kept > MOSTLY else math.inf
             elif track not in replaced and track in self._due:
                 track.confirm(now)
         self.tracks = [track for track in self.tracks if track not in replaced] + new
@@ -142,7 +143,7 @@ class Watcher:
 
     def _is_scrolling(self, quad: Quad) -> bool:
         recent = list(self._history)[-8:]
-        _, follower = trace_back(Strokes(recent[-1].luma, quad), recent)
+        _, follower = trace_back(Strokes(recent[-1].luma, quad), recent, exact=False)
         return bool(abs(follower.offset[1]) > max(abs(follower.offset[0]), 1))
 
 

@@ -5,8 +5,8 @@ from difflib import SequenceMatcher
 from stages.ocr.recognition import Reading
 
 SURE = 0.75
-LONE_CHARACTER = 0.98
-CARETS = "|_丨"
+LONE_CHARACTER = 0.995
+CARETS = "|_丨lI"  # what a text cursor is read as
 
 
 def is_text(reading: Reading, min_score: float) -> bool:
@@ -32,18 +32,21 @@ def sure_differences(one: Reading, other: Reading) -> list[tuple[str, str]]:
     for kind, start, end, other_start, other_end in matcher.get_opcodes():
         old, new = one.letters[start:end], other.letters[other_start:other_end]
         scores = one.scores[start:end] + other.scores[other_start:other_end]
-        if kind != "equal" and (old + new).strip(CARETS) and min(scores) >= SURE:
+        if kind != "equal" and min(scores) >= SURE:
             differences.append((old, new))
     return differences
 
 
 def extends(longer: Reading, shorter: Reading) -> bool:
-    """As typing does. The last character may have been misread beside the caret."""
-    stem = shorter.letters.rstrip(CARETS)
+    """As typing does. The last character may have been a caret, or misread beside one."""
+    stem = shorter.letters[:-1] if shorter.letters[-1] in CARETS else shorter.letters
     begun = stem[:-1] if len(stem) > 3 else stem
-    return len(longer.letters) > len(stem) and longer.letters.casefold().startswith(
-        begun.casefold()
-    )
+    grown = len(longer.letters) > len(stem) and longer.letters != shorter.letters
+    return grown and longer.letters.casefold().startswith(begun.casefold())
+
+
+def adds_caret(longer: Reading, shorter: Reading) -> bool:
+    return longer.letters[:-1] == shorter.letters and longer.letters[-1] in CARETS
 
 
 def spliced(earlier: Reading, later: Reading) -> Reading | None:

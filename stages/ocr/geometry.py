@@ -32,8 +32,8 @@ class Rect(NamedTuple):
 
     @classmethod
     def around(cls, points: ArrayLike) -> Self:
-        low, high = np.min(points, axis=0), np.max(points, axis=0)
-        return cls(math.floor(low[0]), math.floor(low[1]), math.ceil(high[0]), math.ceil(high[1]))
+        xs, ys = np.transpose(points).tolist()
+        return cls(math.floor(min(xs)), math.floor(min(ys)), math.ceil(max(xs)), math.ceil(max(ys)))
 
     @classmethod
     def of(cls, picture: Array) -> Self:
@@ -64,11 +64,16 @@ class Rect(NamedTuple):
         top, left = max(self.top, 0), max(self.left, 0)
         return picture[top : max(self.bottom, 0), left : max(self.right, 0)]
 
+    def holds(self, other: "Rect") -> bool:
+        across = self.left <= other.left and other.right <= self.right
+        return across and self.top <= other.top and other.bottom <= self.bottom
+
     def share_in(self, other: "Rect") -> float:
         return (self & other).area / max(self.area, 1)
 
     def __and__(self, other: "Rect") -> "Rect":
-        return Rect(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        return Rect(left, top, min(self.right, other.right), min(self.bottom, other.bottom))
 
     def __or__(self, other: "Rect") -> "Rect":
         return Rect(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
