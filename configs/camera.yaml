@@ -1,4 +1,3 @@
 # A fixed camera: burnt-in clocks and labels, signs and passing lettering. Only sure readings.
 video:
   min_score: 0.9
-  sweep: 10

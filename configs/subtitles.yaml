@@ -2,4 +2,3 @@
 # Watermarks and scene text are left out. With a `roi`, lines may stand anywhere inside it.
 video:
   subtitles_only: true
-  sweep: 10

@@ -103,21 +103,21 @@ class RecognizerGears(Section):
 
 class DetectorSettings(Section):
     gears: DetectorGears = Field(default_factory=DetectorGears)
-    megapixels: Annotated[float, Field(gt=0, le=200)] = 1.2
+    megapixels: Annotated[float, Field(gt=0, le=200)] = 0.95
     threshold: Share = 0.3
     box_threshold: Share = 0.5
-    unclip: Annotated[float, Field(ge=0, le=5)] = 1.6
+    unclip: Annotated[float, Field(ge=0, le=5)] = 1.5
 
 
 class RecognizerSettings(Section):
     gears: RecognizerGears = Field(default_factory=RecognizerGears)
-    min_score: Share = 0.5
+    min_score: Share = 0.6
     rotations: bool = True
 
 
 class VideoSettings(Section):
     megapixels: Annotated[float, Field(gt=0, le=200)] = 0.52
-    sweep: Annotated[float, Field(gt=0)] = 5.0
+    sweep: Annotated[float, Field(gt=0)] = 10.0
     min_score: Share = 0.8
     min_duration: Annotated[float, Field(ge=0)] = 0.2
     subtitles_only: bool = False

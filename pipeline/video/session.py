@@ -1,13 +1,10 @@
 """Reads one video: decodes ahead, and asks the scopes for only what the watcher wants."""
 
 import math
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
 
 import anyio
-from anyio.streams.memory import MemoryObjectSendStream
 
-from pipeline.concurrency import Threads
 from pipeline.reader import Reader, ordered_lines
 from pipeline.records import Checkpoint, Frame, Record
 from pipeline.regions import areas_of
@@ -15,17 +12,16 @@ from pipeline.runner import Emit
 from pipeline.sources.inputs import Source
 from pipeline.sources.video import Shot, shots
 from pipeline.video import subtitles, wording
+from pipeline.video.bursts import Burst, bursts, decode_ahead
 from pipeline.video.looks import new_quads
 from pipeline.video.spans import SpanBook
 from pipeline.video.tracks import LONGEST_WAIT
-from pipeline.video.watcher import PROBE_INTERVAL, Watcher
-from stages.errors import InputError, as_input_error
+from pipeline.video.watcher import Watcher
+from stages.errors import InputError
 from stages.ocr.geometry import Rect
 from stages.ocr.orientation import Found
 
-BURSTS_AHEAD = 6
-LONGEST_BURST = 20  # frames
-TICK = 1e-4  # timestamps are rounded
+BURSTS_AHEAD = 8
 
 
 async def read_video(
@@ -38,17 +34,17 @@ async def read_video(
     """Damage is raised last, after the spans of all that could be read."""
     settings = reader.settings
     start = resume.time if resume else settings.start or 0.0
-    sender, receiver = anyio.create_memory_object_stream[list[Shot] | InputError](BURSTS_AHEAD)
+    sender, receiver = anyio.create_memory_object_stream[Burst | InputError](BURSTS_AHEAD)
     session, damage = None, None
     with sender, receiver:
         async with anyio.create_task_group() as tasks:
             frames = shots(source, start, settings.end or math.inf)
-            tasks.start_soon(_decode, bursts(frames, settings.video.frame_rate), sender)
+            tasks.start_soon(decode_ahead, bursts(frames, settings.video.frame_rate), sender)
             async for burst in receiver:
                 if isinstance(burst, InputError):
                     damage = burst
                     break
-                session = session or _Session(reader, source.name, burst[0], resume)
+                session = session or _Session(reader, source.name, burst.shots[0], resume)
                 for record in await session.advance(burst):
                     await emit(record)
                 if should_stop():
@@ -58,46 +54,6 @@ async def read_video(
         await emit(record)
     if damage:
         raise damage
-
-
-def bursts(frames: Generator[Shot], frame_rate: float | None) -> Generator[list[Shot]]:
-    """Runs of frames, each ending in a probe: the first, the last, and those in between."""
-    burst: list[Shot] = []
-    probed = -math.inf
-    try:
-        with as_input_error(), closing(frames):
-            for shot in frames:
-                burst.append(shot)
-                overdue = shot.until - probed > PROBE_INTERVAL or len(burst) == LONGEST_BURST
-                if overdue or _samples(shot, frame_rate):
-                    yield burst
-                    burst, probed = [], shot.time
-    except InputError:
-        yield from [burst] * bool(burst)
-        raise
-    yield from [burst] * bool(burst)
-
-
-def _samples(shot: Shot, rate: float | None) -> range:
-    """The numbers of the `frame` records whose times fall on this shot."""
-    if not rate:
-        return range(0)
-    return range(math.ceil((shot.time - TICK) * rate), math.ceil((shot.until - TICK) * rate))
-
-
-async def _decode(
-    pending: Generator[list[Shot]], sender: MemoryObjectSendStream[list[Shot] | InputError]
-) -> None:
-    async with Threads(1, "decode") as thread:
-        try:
-            while burst := await thread.run(next, pending, None):
-                await sender.send(burst)
-        except InputError as error:
-            await sender.send(error)
-        finally:
-            sender.close()
-            with anyio.CancelScope(shield=True):
-                await thread.run(pending.close)
 
 
 class _Session:
@@ -114,24 +70,24 @@ class _Session:
         self._resumed_at = resume.time if resume else None
         self._sweep_at = -math.inf
 
-    async def advance(self, burst: Sequence[Shot]) -> list[Record]:
-        threads, now = self._reader.engine.threads, burst[-1]
+    async def advance(self, burst: Burst) -> list[Record]:
+        threads, now = self._reader.engine.threads, burst.shots[-1]
         areas, swept = await threads.run(self._watch, burst)
         lines = await self._read(now, areas) if areas else []
         if lines or swept or not self._watcher.settled:
-            return await threads.run(self._conclude, now, lines, swept)
-        return self._conclude(now, lines, swept)  # too little work for a thread
+            return await threads.run(self._conclude, burst, lines, swept)
+        return self._conclude(burst, lines, swept)  # too little work for a thread
 
     def finish(self) -> list[Record]:
         return [*self._book.update(self._watcher.finish(), -math.inf), *self._book.close()]
 
-    def _watch(self, burst: Sequence[Shot]) -> tuple[list[Rect], bool]:
-        now = burst[-1]
-        self._watcher.watch(burst)
+    def _watch(self, burst: Burst) -> tuple[list[Rect], bool]:
+        now = burst.shots[-1]
+        self._watcher.watch(burst.shots)
         # A sweep forces every open question, so it lets changing lines settle first.
         swept = now.time >= self._sweep_at + (0 if self._watcher.settled else LONGEST_WAIT)
-        sampled = bool(_samples(now, self._settings.frame_rate))
-        return self._watcher.probe(sweep=swept or sampled), swept
+        sweep = swept or bool(burst.samples)
+        return self._watcher.probe(burst.evidence, held=burst.held, sweep=sweep), swept
 
     async def _read(self, now: Shot, areas: Sequence[Rect]) -> list[Found]:
         reader, watcher = self._reader, self._watcher
@@ -146,20 +102,21 @@ class _Session:
         )
         return [line for line in found if wording.is_text(line.reading, self._settings.min_score)]
 
-    def _conclude(self, now: Shot, lines: Sequence[Found], swept: bool) -> list[Record]:
+    def _conclude(self, burst: Burst, lines: Sequence[Found], swept: bool) -> list[Record]:
+        now = burst.shots[-1]
         records: list[Record] = [*self._book.update(self._watcher.admit(lines), now.time)]
         repeated = now.time == self._resumed_at  # its records came before the checkpoint
         if not repeated:
-            records += self._frames(now)
+            records += self._frames(burst.samples)
         if swept:
             self._sweep_at = now.time + self._settings.sweep
             self._watcher.forget_history()
             records += [] if repeated else self._book.checkpoint(now.time)
         return records
 
-    def _frames(self, now: Shot) -> Iterator[Frame]:
+    def _frames(self, samples: range) -> Iterator[Frame]:
         rate, whole = self._settings.frame_rate, self._whole
-        for index in _samples(now, rate):
+        for index in samples:
             lines = ordered_lines(
                 Found(track.quad, track.reading) for track in self._watcher.tracks
             )

@@ -201,9 +201,9 @@ class Track:
             return True
         if earlier is None:
             return False
-        if self._lingered < now.time:
-            levels = [visibility for _, visibility in self._trail]
-            return faded_frames(levels) < len(levels) - 2 or len(levels) < 3
+        if self._lingered < now.time:  # gone, but what replaces it is unreadable until it has faded
+            gradual = len(self._trail) > 1 and self._trail[1][1] > 0.3
+            return not (gradual and earlier.visibility - change.match.visibility > 0.03)
         return _alike(earlier.disturbed, change.match.disturbed)
 
     def confirm(self, now: Moment, readings: Iterable[Reading] = ()) -> None:

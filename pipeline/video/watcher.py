@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from pipeline.regions import merged
+from pipeline.video.edges import Evidence, Grid
 from pipeline.video.novelty import Novelty
 from pipeline.video.sighting import Sighting
 from pipeline.video.strokes import Strokes
@@ -12,8 +13,6 @@ from pipeline.video.tracks import MOSTLY, Moment, Track, trace_back
 from stages.ocr.geometry import Quad, Rect
 from stages.ocr.orientation import Found
 
-# Anything shown for 0.3 s is on screen at two probes in a row.
-PROBE_INTERVAL = 0.15
 # Recent frames are kept to find the one on which a line first appeared.
 HISTORY_SECONDS = 2.0
 HISTORY_PIXELS = 200_000_000
@@ -24,7 +23,7 @@ class Watcher:
         self.tracks: list[Track] = []
         self._whole = whole
         self._bounds = bounds
-        self._novelty = Novelty(whole)
+        self._novelty = Novelty(Grid(whole))
         self._history: deque[Moment] = deque(maxlen=max(HISTORY_PIXELS // whole.area, 2))
         self._due: list[Track] = []
         self._areas: list[Rect] = []
@@ -41,25 +40,21 @@ class Watcher:
         while self._history[0].until < moments[-1].time - HISTORY_SECONDS:
             self._history.popleft()
 
-    def probe(self, *, sweep: bool) -> list[Rect]:
+    def probe(self, evidence: Evidence, *, held: bool, sweep: bool) -> list[Rect]:
         """Where to detect on the latest frame. A sweep leaves nothing unexamined."""
         now = self._history[-1]
-        held = now.until - now.time > PROBE_INTERVAL
         self._due = [
             track
             for track in self.tracks
             if track.is_due(now, held or sweep) or (sweep and track.strokes.faint)
         ]
-        tracked = [track.rect for track in self.tracks]
-        cells = self._novelty.probe(now.luma, now.time, held, tracked)
-        if sweep:
-            cells |= self._novelty.unswept(tracked)
+        novel = self._novelty.areas(evidence, now.time, (t.rect for t in self.tracks), sweep)
         changed = (
             track.rect.grown(2 * track.strokes.height, 0.7 * track.strokes.height)
             for track in self._due
             if track.strokes.faint or track.leaves_edges(now)
         )
-        areas = merged([*self._novelty.areas(cells), *changed])
+        areas = merged([*novel, *changed])
         self._areas = [
             area & bound for bound in self._bounds for area in areas if (area & bound).area
         ]
@@ -115,7 +110,7 @@ class Watcher:
                 track.confirm(now)
         self.tracks = [track for track in self.tracks if track not in replaced] + new
         text = [*(track.rect for track in new), *self._crossing]
-        self._novelty.note_look(self._areas, text, now.time)
+        self._novelty.note_look(self._areas, text)
         ended = [track.ended(now, at) for track, at in replaced.items()]
         return ended + [track.sighting() for track in self.tracks]
 
