@@ -34,9 +34,10 @@ def bursts(shots: Generator[Shot], frame_rate: float | None) -> Generator[Burst]
     with as_input_error(), closing(shots):
         for run in _runs(shots, frame_rate):
             probe = run[-1]
-            meter = meter or EdgeMeter(Grid(Rect.of(probe.luma)))
             held = probe.until - probe.time > PROBE_INTERVAL
-            yield Burst(run, meter.measure(probe.luma, held), held, _samples(probe, frame_rate))
+            first, meter = meter is None, meter or EdgeMeter(Grid(Rect.of(probe.luma)))
+            evidence = meter.measure(probe.luma, held or first)  # the first frame is swept anyway
+            yield Burst(run, evidence, held, _samples(probe, frame_rate))
 
 
 async def decode_ahead(

@@ -11,6 +11,7 @@ from stages.ocr.scaling import first_scale
 from stages.shapes.tensors import Array
 
 WIDENINGS = 3
+AMPLE_HEIGHT = 40  # of a line, as the detector sees it
 SMALL_LOOK = 32_000  # pixels; a look this cheap may as well be a close one
 
 
@@ -26,17 +27,21 @@ async def new_quads(
 
     async def look(area: Rect) -> list[Quad]:
         scale = max(usual, min(math.sqrt(SMALL_LOOK / area.area), 1))
-        return await reader.detect(picture, area, scale)
+        # Large lettering, or a large false alarm, needs no more detail than usual lettering has.
+        sizes = [min(rect.width, rect.height) for rect in pieces if area.holds(rect)]
+        return await reader.detect(
+            picture, area, min(scale, AMPLE_HEIGHT / max(min(sizes, default=0), 1))
+        )
 
     complete: list[Quad] = []
-    sought = areas
+    pieces: list[Rect] = []
     for attempts_left in reversed(range(WIDENINGS + 1)):
         cut, wider = [], []
         for area, quads in zip(areas, await gather(look, areas), strict=True):
             bound = max(bounds, key=area.share_in)
             for quad in quads:
                 rect = Rect.around(quad)
-                if is_known(quad) or not any((rect & other).area for other in sought):
+                if is_known(quad) or not any((rect & other).area for other in pieces or areas):
                     continue
                 if attempts_left and _is_cut(quad, area, bound):
                     cut.append(rect)
@@ -45,7 +50,7 @@ async def new_quads(
                     complete = [q for q in complete if Rect.around(q).share_in(rect) < 0.8] + [quad]
         if not cut:
             break
-        areas, sought = merged(wider), cut
+        areas, pieces = merged(wider), cut
     return complete
 
 

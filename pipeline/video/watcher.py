@@ -16,6 +16,7 @@ from stages.ocr.orientation import Found
 # Recent frames are kept to find the one on which a line first appeared.
 HISTORY_SECONDS = 2.0
 HISTORY_PIXELS = 200_000_000
+CROSSING_TIME = 0.3  # to wait for a line that is halfway over the edge
 
 
 class Watcher:
@@ -27,7 +28,7 @@ class Watcher:
         self._history: deque[Moment] = deque(maxlen=max(HISTORY_PIXELS // whole.area, 2))
         self._due: list[Track] = []
         self._areas: list[Rect] = []
-        self._crossing: list[Rect] = []
+        self._crossing: list[tuple[Rect, float]] = []  # where, and until when to leave it alone
 
     @property
     def settled(self) -> bool:
@@ -48,7 +49,9 @@ class Watcher:
             for track in self.tracks
             if track.is_due(now, held or sweep) or (sweep and track.strokes.faint)
         ]
-        novel = self._novelty.areas(evidence, now.time, (t.rect for t in self.tracks), sweep)
+        self._crossing = [each for each in self._crossing if each[1] > now.time and not sweep]
+        busy = [*(track.rect for track in self.tracks), *(rect for rect, _ in self._crossing)]
+        novel = self._novelty.areas(evidence, now.time, busy, sweep)
         changed = (
             track.rect.grown(2 * track.strokes.height, 0.7 * track.strokes.height)
             for track in self._due
@@ -58,7 +61,6 @@ class Watcher:
         self._areas = [
             area & bound for bound in self._bounds for area in areas if (area & bound).area
         ]
-        self._crossing = []
         return self._areas
 
     def is_known(self, quad: Quad) -> bool:
@@ -77,7 +79,7 @@ class Watcher:
                 b.top < rect.top - 1 and rect.bottom + 1 < b.bottom for b in self._bounds
             )
             if at_rim and self._is_scrolling(quad):
-                self._crossing.append(rect)
+                self._crossing.append((rect, self._history[-1].time + CROSSING_TIME))
             else:
                 ready.append(quad)
         return ready
@@ -109,7 +111,7 @@ class Watcher:
             elif track not in replaced and track in self._due:
                 track.confirm(now)
         self.tracks = [track for track in self.tracks if track not in replaced] + new
-        text = [*(track.rect for track in new), *self._crossing]
+        text = [*(track.rect for track in new), *(rect for rect, _ in self._crossing)]
         self._novelty.note_look(self._areas, text)
         ended = [track.ended(now, at) for track, at in replaced.items()]
         return ended + [track.sighting() for track in self.tracks]
