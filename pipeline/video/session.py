@@ -93,6 +93,10 @@ class _Session:
         reader, watcher = self._reader, self._watcher
         picture = await reader.engine.threads.run(now.rgb)
         quads = await new_quads(reader, picture, areas, self._bounds, watcher.is_known)
+        if again := watcher.second_look(quads):
+            more = await new_quads(reader, picture, again, self._bounds, watcher.is_known)
+            first = list(map(Rect.around, quads))
+            quads += [q for q in more if all(Rect.around(q).share_in(rect) < 0.3 for rect in first)]
         if self._by_position:
             quads = [quad for quad in quads if subtitles.stands_like_one(quad, self._whole)]
         if not quads:

@@ -1,5 +1,6 @@
 """What tracking reports, and spans are made from."""
 
+import math
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ class Sighting(NamedTuple):
     moving: bool = False
     cropped: bool = False
     """It reaches the left or right edge of the picture, and may go on beyond."""
+    changed_at: float = math.inf
+    """When its strokes began to differ."""
     covered: bool = False
     """It ended as something like a pointer passed over it."""
     nearly_intact: bool = False

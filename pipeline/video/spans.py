@@ -187,9 +187,9 @@ def _continued(appearance: _Appearance, new: Sighting) -> Reading | None:
     if old.lingered > new.start and wording.adds_caret(old.reading, new.reading):
         return new.reading
     if _is_typed_on(appearance, new):
-        pause = new.start - old.start
+        pause = old.changed_at - old.start
         typing = appearance.typed or len(old.reading.letters) <= 3 or pause < FLEETING
-        if typing and new.start - appearance.reworded < KEYSTROKE:
+        if typing and old.changed_at - appearance.reworded < KEYSTROKE:
             return new.reading
     if old.nearly_intact and wording.adds_caret(new.reading, old.reading):
         return appearance.reading
@@ -198,7 +198,8 @@ def _continued(appearance: _Appearance, new: Sighting) -> Reading | None:
 
 def _is_misreading(old: Sighting, new: Sighting) -> bool:
     """Whether two readings of one place differ only through what got in the way."""
-    if wording.similarity(old.reading, new.reading) < 0.6:
+    clear = all(each.score > 0.97 and len(each.text) > 12 for each in (old.reading, new.reading))
+    if wording.similarity(old.reading, new.reading) < (0.85 if clear else 0.6):
         return False
     differences = wording.sure_differences(old.reading, new.reading)
     # Text that gains or loses a character shifts, unless the character was only hidden.

@@ -88,7 +88,7 @@ class Strokes:
             return GONE
         losses, gains = np.count_nonzero(lost), np.count_nonzero(gained)
         kept = 1 - losses / total
-        visibility = self._standing_out(patch) / self._stood_out if visible is None else kept
+        visibility = self._standing_out(patch, visible) / self._stood_out
         if visibility < INVISIBLE:
             return GONE._replace(visibility=visibility)
         if kept < 0.7:
@@ -166,8 +166,13 @@ class Strokes:
         self._floor = ((patch - drop).clip(0, 255) * self._ink).astype(np.uint8)
         self._last_judged = self._reference, Match()
         self._ceiling = self._ceiling_over(patch)
-        ring = cv2.dilate(self._ink.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
-        halo = ring & (relief < 0.25 * self.contrast)
+        # The nearest pixels are the best: an outline keeps its shade as the ink does.
+        near, far = (
+            cv2.dilate(self._ink.view(np.uint8), np.ones((side, side), np.uint8)).view(bool)
+            & (relief < 0.25 * self.contrast)
+            for side in (3, 5)
+        )
+        halo = near if np.count_nonzero(near) > self._total / 4 else far
         self._samples = np.concatenate([_spaced(self._ink), _spaced(halo)])
         self._stood_out = max(self._standing_out(patch), 1.0)
         body = np.flatnonzero(self._ink.any(axis=int(not self._upright)))
@@ -221,8 +226,14 @@ class Strokes:
         """Counts in a window, one character wide, that slides along the line."""
         return np.convolve(pixels.sum(axis=1 if self._upright else 0), self._window, "same")
 
-    def _standing_out(self, patch: Array) -> float:
-        return float(patch.ravel()[self._samples] @ _INK_LESS_HALO)
+    def _standing_out(self, patch: Array, visible: Array | None = None) -> float:
+        """The mean of the ink less the mean of what borders it."""
+        values = patch.ravel()[self._samples]
+        if visible is None:
+            return float(values @ _INK_LESS_HALO)
+        shown = visible.ravel()[self._samples].reshape(2, -1)
+        ink, halo = (values.reshape(2, -1) * shown).sum(axis=1) / shown.sum(axis=1).clip(1)
+        return float(ink - halo)
 
     def _relief(self, patch: Array) -> Array:
         """How far each pixel rises above its surroundings, for thin shapes only."""

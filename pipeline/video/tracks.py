@@ -177,7 +177,9 @@ class Track:
 
     def _note(self, moment: Moment, match: Match, away: bool) -> None:
         self.moving = self.moving or self._follower.moving
-        lost = match.lost or away
+        # Ink seems to return when the background takes its shade, which proves nothing.
+        washed_out = self.lost_at is not None and match.visibility < MOSTLY
+        lost = match.lost or away or washed_out
         if match.covered:
             self._covered_at = moment.time
         if match.kept > MOSTLY and not away:
@@ -240,6 +242,7 @@ class Track:
         return sighting._replace(
             end=end if end > self.start else sighting.end,
             live=False,
+            changed_at=changed_at,
             covered=self._covered_at > changed_at - MOTION_MEMORY,
             nearly_intact=self.kept > NEARLY_ALL,
         )

@@ -55,13 +55,17 @@ class Watcher:
         changed = (
             track.rect.grown(2 * track.strokes.height, 0.7 * track.strokes.height)
             for track in self._due
-            if track.strokes.faint or track.leaves_edges(now)
+            if track.strokes.faint
+            or (track.rect.share_in(self._whole) > 0.8 and track.leaves_edges(now))
         )
-        areas = merged([*novel, *changed])
-        self._areas = [
-            area & bound for bound in self._bounds for area in areas if (area & bound).area
-        ]
+        self._areas = self._within_bounds([*novel, *changed])
         return self._areas
+
+    def second_look(self, quads: Sequence[Quad]) -> list[Rect]:
+        """Where to try again, given what the first look found."""
+        calm = (track.rect for track in self.tracks if track not in self._due)
+        text = [*calm, *map(Rect.around, quads)]
+        return self._within_bounds(self._novelty.unexplained(self._areas, text))
 
     def is_known(self, quad: Quad) -> bool:
         """Whether lines that need no new reading already account for this box."""
@@ -90,7 +94,7 @@ class Watcher:
         replaced: dict[Track, float] = {}
         new = []
         for line in lines:
-            earlier = [track for track in self.tracks if _same_place(track, line.quad)]
+            earlier = [track for track in self.tracks if _is_succeeded(track, line)]
             intact = [track for track in earlier if track.lost_at is None]
             if intact and not _rewrites(line, intact):
                 for track in intact:
@@ -124,6 +128,10 @@ class Watcher:
     def finish(self) -> list[Sighting]:
         return [track.ended(self._history[-1]) for track in self.tracks]
 
+    def _within_bounds(self, areas: Sequence[Rect]) -> list[Rect]:
+        parts = (area & bound for area in merged(areas) for bound in self._bounds)
+        return [part for part in parts if part.area]
+
     def _has_left(self, track: Track) -> bool:
         if track in self._due and (track.lost_at is not None or track.strokes.faint):
             return True
@@ -144,8 +152,11 @@ class Watcher:
         return bool(abs(follower.offset[1]) > max(abs(follower.offset[0]), 1))
 
 
-def _same_place(track: Track, quad: Quad) -> bool:
-    old, new = track.rect, Rect.around(quad)
+def _is_succeeded(track: Track, line: Found) -> bool:
+    """Whether `line` stands in the track's place, or is its text that has slipped away from it."""
+    if track.moving and track.kept < MOSTLY:
+        return track.reading.letters == line.reading.letters
+    old, new = track.rect, Rect.around(line.quad)
     shared = old & new
     return shared.height > 0.5 * max(old.height, new.height) and shared.width > 0.5 * min(
         old.width, new.width
