@@ -103,7 +103,8 @@ async def in_own_task(block: AbstractAsyncContextManager[T]) -> AsyncIterator[T]
 
     owner = asyncio.create_task(own(), name="streamocr")
     try:
-        await asyncio.wait([entered, owner], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [entered, owner]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if entered.done():
             yield entered.result()
     finally:

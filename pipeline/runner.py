@@ -182,5 +182,7 @@ class InOrder(Generic[T]):
                 self._places.release()
 
     def close(self) -> None:
-        for stream in (self._started, self._outputs, *self._open):
-            stream.close()
+        self.end()
+        self._outputs.close()
+        for output in self._open:
+            output.close()

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
@@ -55,7 +56,7 @@ class Screen:
         height, width = self._size
         if pixels == "gray" and frame.format.name in LUMA_FIRST and self._fits(frame):
             plane = frame.planes[0]
-            array = np.frombuffer(plane, np.uint8).reshape(height, plane.line_size)[:, :width]
+            array = np.frombuffer(cast(bytes, plane), np.uint8).reshape(height, -1)[:, :width]
         else:
             array = self._converters[pixels].reformat(frame, width, height, pixels).to_ndarray()
         return np.ascontiguousarray(np.rot90(array, self._turns)) if self._turns else array

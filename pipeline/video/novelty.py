@@ -54,15 +54,12 @@ class Novelty:
             cells |= self._crept_in(free)
         return self._clusters(cells)
 
-    def unexplained(self, areas: Iterable[Rect], text: Iterable[Rect]) -> list[Rect]:
-        """Where a look found nothing, though strokes have appeared where text has stood before.
-
-        The detector can miss a short word in a busy strip, and see it in a close-up.
-        """
+    def is_unexplained(self, areas: Iterable[Rect], text: Iterable[Rect]) -> bool:
+        """Whether a look missed strokes that have appeared where text has stood before."""
         likely = self._had_text & (self._lately >= STILL_EVIDENCE[1] + 3 * self._clutter)
         cells = likely & self._covering(areas) & ~self._covering(text)
         self._lately[cells] = 0
-        return self._clusters(cells)
+        return bool(cells.any())
 
     def note_look(self, areas: Iterable[Rect], text: Sequence[Rect]) -> None:
         for area in areas:

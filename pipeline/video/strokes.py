@@ -63,6 +63,43 @@ class Strokes:
             self._dark, patch = True, cv2.bitwise_not(patch)
         self._learn(patch, inside)
 
+    def _learn(self, patch: Array, inside: Array) -> None:
+        relief = self._relief(patch)
+        self.contrast = float(np.percentile(relief[inside], 97))
+        strong = inside & (relief >= 0.6 * self.contrast)
+        self._shade = float(np.percentile(patch[strong], 75))
+        low, self._paper, high = np.percentile(patch - relief, (5, 50, 85))
+        self._plain = high - low < PLAIN
+        # On one colour every thin shape is ink, even in another shade; on footage it is not.
+        if self._plain:
+            self._ink = inside & (relief >= 0.4 * self.contrast)
+        else:
+            self._ink = strong & (patch >= self._shade - 0.2 * self.contrast)
+        self._total = np.count_nonzero(self._ink)
+        self._reference: Array = patch.copy()
+        self._quiet = 256 if self.faint else 0.2 * self.contrast
+        drop = np.maximum(0.55 * relief, 0.3 * self.contrast)
+        self._floor = ((patch - drop).clip(0, 255) * self._ink).astype(np.uint8)
+        self._last_judged = self._reference, Match()
+        self._ceiling = self._ceiling_over(patch)
+        # The nearest pixels are the best: an outline keeps its shade as the ink does.
+        near, far = (
+            cv2.dilate(self._ink.view(np.uint8), np.ones((side, side), np.uint8)).view(bool)
+            & (relief < 0.25 * self.contrast)
+            for side in (3, 5)
+        )
+        halo = near if np.count_nonzero(near) > self._total / 4 else far
+        self._samples = np.concatenate([_spaced(self._ink), _spaced(halo)])
+        self._stood_out = max(self._standing_out(patch), 1.0)
+        body = np.flatnonzero(self._ink.any(axis=int(not self._upright)))
+        rows, clearance = np.arange(patch.shape[self._upright]), self._unit // 6
+        above, below = body.min(initial=len(rows)) - clearance, body.max(initial=0) + clearance
+        self._outside = rows[(rows < above) | (rows > below)]
+        self._window = np.ones(round(0.6 * self._unit))
+        inked = self._along(self._ink)
+        self._inked = inked > 0.3 * inked.max()
+        self._character = float(np.median(inked[self._inked])) if self._total else 0.0
+
     @property
     def faint(self) -> bool:
         return self.contrast < FAINTEST
@@ -78,32 +115,6 @@ class Strokes:
             match = self._judge(patch, None, slack, shifted)
             self._last_judged = patch.copy(), match
         return match
-
-    def _judge(self, patch: Array, visible: Array | None, slack: float, shifted: bool) -> Match:
-        lost, gained, total = patch < self._floor, patch > self._ceiling, self._total
-        if visible is not None:
-            lost, gained = lost & visible, gained & visible
-            total = np.count_nonzero(self._ink & visible)
-        if total <= self._total / 3:
-            return GONE
-        losses, gains = np.count_nonzero(lost), np.count_nonzero(gained)
-        kept = 1 - losses / total
-        visibility = self._standing_out(patch, visible) / self._stood_out
-        if visibility < INVISIBLE:
-            return GONE._replace(visibility=visibility)
-        if kept < 0.7:
-            return Match(True, False, kept, visibility, lost)
-        least = max((CHANGE + slack) * self._character, LEAST_CHANGE)
-        if max(losses, gains) < least:
-            return Match(kept=kept, visibility=visibility)
-        covered = None if shifted else self._foreign(patch)
-        if covered is not None:
-            lost, gained = lost & ~covered, gained & ~covered
-        if self._is_local(lost, least, shifted):
-            return Match(True, False, kept, visibility, lost, covered is not None)
-        gained = self._stroke_like(gained, patch) if gains >= least else gained
-        changed = self._is_local(gained, least, shifted)
-        return Match(False, changed, kept, visibility, gained, covered is not None)
 
     def search(self, luma: Array, offset: Array) -> Array | None:
         """The offset nearby at which the line fits best, to a fraction of a pixel."""
@@ -139,7 +150,7 @@ class Strokes:
         """Whether anything that could be text now stands where the line was."""
         patch = self._patch(luma, offset)
         edges = cv2.absdiff(patch[:, 2:], patch[:, :-2]) > min(0.4 * self.contrast, 48)
-        return np.count_nonzero(edges) > self._unit
+        return bool(np.count_nonzero(edges) > self._unit)
 
     def accept_background(self, luma: Array, offset: Array) -> None:
         """What looked like new ink proved not to be."""
@@ -147,42 +158,31 @@ class Strokes:
         self._ceiling = self._ceiling_over(self._reference)
         self._last_judged = self._reference, Match()
 
-    def _learn(self, patch: Array, inside: Array) -> None:
-        relief = self._relief(patch)
-        self.contrast = float(np.percentile(relief[inside], 97))
-        strong = inside & (relief >= 0.6 * self.contrast)
-        self._shade = float(np.percentile(patch[strong], 75))
-        low, self._paper, high = np.percentile(patch - relief, (5, 50, 85))
-        self._plain = high - low < PLAIN
-        # On one colour every thin shape is ink, even in another shade; on footage it is not.
-        if self._plain:
-            self._ink = inside & (relief >= 0.4 * self.contrast)
-        else:
-            self._ink = strong & (patch >= self._shade - 0.2 * self.contrast)
-        self._total = np.count_nonzero(self._ink)
-        self._reference = patch.copy()
-        self._quiet = 256 if self.faint else 0.2 * self.contrast
-        drop = np.maximum(0.55 * relief, 0.3 * self.contrast)
-        self._floor = ((patch - drop).clip(0, 255) * self._ink).astype(np.uint8)
-        self._last_judged = self._reference, Match()
-        self._ceiling = self._ceiling_over(patch)
-        # The nearest pixels are the best: an outline keeps its shade as the ink does.
-        near, far = (
-            cv2.dilate(self._ink.view(np.uint8), np.ones((side, side), np.uint8)).view(bool)
-            & (relief < 0.25 * self.contrast)
-            for side in (3, 5)
-        )
-        halo = near if np.count_nonzero(near) > self._total / 4 else far
-        self._samples = np.concatenate([_spaced(self._ink), _spaced(halo)])
-        self._stood_out = max(self._standing_out(patch), 1.0)
-        body = np.flatnonzero(self._ink.any(axis=int(not self._upright)))
-        rows, clearance = np.arange(patch.shape[self._upright]), self._unit // 6
-        above, below = body.min(initial=len(rows)) - clearance, body.max(initial=0) + clearance
-        self._outside = rows[(rows < above) | (rows > below)]
-        self._window = np.ones(round(0.6 * self._unit))
-        inked = self._along(self._ink)
-        self._inked = inked > 0.3 * inked.max()
-        self._character = float(np.median(inked[self._inked])) if self._total else 0.0
+    def _judge(self, patch: Array, visible: Array | None, slack: float, shifted: bool) -> Match:
+        lost, gained, total = patch < self._floor, patch > self._ceiling, self._total
+        if visible is not None:
+            lost, gained = lost & visible, gained & visible
+            total = np.count_nonzero(self._ink & visible)
+        if total <= self._total / 3:
+            return GONE
+        losses, gains = np.count_nonzero(lost), np.count_nonzero(gained)
+        kept = 1 - losses / total
+        visibility = self._standing_out(patch, visible) / self._stood_out
+        if visibility < INVISIBLE:
+            return GONE._replace(visibility=visibility)
+        if kept < 0.7:
+            return Match(True, False, kept, visibility, lost)
+        least = max((CHANGE + slack) * self._character, LEAST_CHANGE)
+        if max(losses, gains) < least:
+            return Match(kept=kept, visibility=visibility)
+        covered = None if shifted else self._foreign(patch)
+        if covered is not None:
+            lost, gained = lost & ~covered, gained & ~covered
+        if self._is_local(lost, least, shifted):
+            return Match(True, False, kept, visibility, lost, covered is not None)
+        gained = self._stroke_like(gained, patch) if gains >= least else gained
+        changed = self._is_local(gained, least, shifted)
+        return Match(False, changed, kept, visibility, gained, covered is not None)
 
     def _ceiling_over(self, patch: Array) -> Array:
         """New ink must be brighter than this."""

@@ -251,4 +251,4 @@ class Track:
 def _alike(one: Array | None, other: Array | None) -> bool:
     if one is None or other is None:
         return one is other
-    return np.count_nonzero(one ^ other) <= 0.35 * np.count_nonzero(one | other)
+    return bool(np.count_nonzero(one ^ other) <= 0.35 * np.count_nonzero(one | other))

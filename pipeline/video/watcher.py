@@ -62,10 +62,11 @@ class Watcher:
         return self._areas
 
     def second_look(self, quads: Sequence[Quad]) -> list[Rect]:
-        """Where to try again, given what the first look found."""
+        """The detector can miss a short word in a strip, and see it given the whole picture."""
         calm = (track.rect for track in self.tracks if track not in self._due)
-        text = [*calm, *map(Rect.around, quads)]
-        return self._within_bounds(self._novelty.unexplained(self._areas, text))
+        partial = [area for area in self._areas if self._whole.share_in(area) < 0.7]
+        missed = self._novelty.is_unexplained(partial, [*calm, *map(Rect.around, quads)])
+        return list(self._bounds) if missed else []
 
     def is_known(self, quad: Quad) -> bool:
         """Whether lines that need no new reading already account for this box."""
