@@ -40,9 +40,10 @@ class Reader:
 
     async def detect(self, picture: Array, area: Rect, scale: float) -> list[Quad]:
         """Looks at `area` at `scale`, and again more closely if its text proves small."""
+        view = View(area.cut(picture), scale)
         async with self._detections:
-            (quads,) = await self.engine.detector.submit([View(area.cut(picture), scale)])
-        if closer := scaling.closer_scale(quads, scale):
+            (quads,) = await self.engine.detector.submit([view])
+        if closer := scaling.closer_scale(view, quads):
             return await self.detect(picture, area, closer)
         return [quad + np.array(area[:2], np.float32) for quad in quads]
 

@@ -106,7 +106,7 @@ class DetectorSettings(Section):
     megapixels: Annotated[float, Field(gt=0, le=200)] = 0.95
     threshold: Share = 0.3
     box_threshold: Share = 0.5
-    unclip: Annotated[float, Field(ge=0, le=5)] = 1.5
+    unclip: Annotated[float, Field(ge=0, le=5)] = 1.4
 
 
 class RecognizerSettings(Section):

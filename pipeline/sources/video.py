@@ -54,6 +54,7 @@ class Screen:
 
     def show(self, frame: VideoFrame, pixels: str) -> Array:
         height, width = self._size
+        array: Array
         if pixels == "gray" and frame.format.name in LUMA_FIRST and self._fits(frame):
             plane = frame.planes[0]
             array = np.frombuffer(cast(bytes, plane), np.uint8).reshape(height, -1)[:, :width]

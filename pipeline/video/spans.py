@@ -61,7 +61,7 @@ class SpanBook:
                 _extend(appearance, sighting)
             else:
                 new.append(sighting)
-        for sighting in new:
+        for sighting in sorted(new, key=_position):
             self._place(sighting)
         records = self._close_before(now - REDISCOVERY)
         if not self._settings.subtitles_only:  # only its end shows that a line was no watermark
@@ -122,7 +122,9 @@ class SpanBook:
 
     def _close(self, appearances: Sequence[_Appearance]) -> list[Open | Span]:
         records: list[Open | Span] = []
-        for appearance in sorted(appearances, key=lambda each: (each.last.end, each.id)):
+        for appearance in sorted(
+            appearances, key=lambda each: (each.last.end, *_position(each.last))
+        ):
             self._open.remove(appearance)
             records += self._announce(appearance)
             if appearance.announced:
@@ -145,6 +147,10 @@ class SpanBook:
         reading, box = appearance.reading, box_of(appearance.quad)
         times = appearance.start, appearance.last.end
         return Span(self._source, appearance.id, *times, reading.text, round(reading.score, 4), box)
+
+
+def _position(sighting: Sighting) -> tuple[int, int]:
+    return sighting.place.top, sighting.place.left
 
 
 def _restored(span: Span, *, announced: bool) -> _Appearance:

@@ -40,7 +40,7 @@ def rewrite(source: Path, role: Role, pixel_type: str, threshold: float) -> tupl
     if role == "detector":
         _add_threshold(graph, network_output, threshold)
     else:
-        _add_argmax(graph, network_output)
+        _add_argmax(graph, network_output, space=len(alphabet) - 1)
     return model.SerializeToString(), alphabet
 
 
@@ -63,10 +63,12 @@ def _add_threshold(graph: onnx.GraphProto, probability: str, threshold: float) -
     _output(graph, "kernel", above, TensorProto.UINT8, ["batch", 1, "height", "width"])
 
 
-def _add_argmax(graph: onnx.GraphProto, probabilities: str) -> None:
+def _add_argmax(graph: onnx.GraphProto, probabilities: str, space: int) -> None:
     best = _node(graph, "ArgMax", [probabilities], axis=2, keepdims=1)
     score = _node(graph, "GatherElements", [probabilities, best], axis=2)
     _output(graph, "score", score, TensorProto.FLOAT, ["batch", "steps", 1])
+    spacing = _node(graph, "Gather", [probabilities, _constant(graph, [space], "int64")], axis=2)
+    _output(graph, "space", spacing, TensorProto.FLOAT, ["batch", "steps", 1])
     _output(graph, "classes", best, TensorProto.INT32, ["batch", "steps", 1])
 
 

@@ -37,7 +37,8 @@ def _outputs(role: Role, gears: Gears) -> dict[str, TensorSpec]:
         pixels = gears.largest.pixels
         return {"score": TensorSpec("float32", pixels), "kernel": TensorSpec("uint8", pixels)}
     columns = max(gear.batch * gear.width for gear in gears.all)
-    return {"score": TensorSpec("float32", columns), "classes": TensorSpec("int32", columns)}
+    kinds = {"score": "float32", "space": "float32", "classes": "int32"}
+    return {name: TensorSpec(kind, columns) for name, kind in kinds.items()}
 
 
 def _fingerprint(source: Path, options: object) -> str:

@@ -16,6 +16,9 @@ from stages.task import Part, Sample
 HEIGHT = 48
 STEP = 8  # columns of input for each step of output
 BLANK = 0
+OUTPUTS = ("classes", "score", "space")
+# A space can stand at any step of a gap, so its probability is spread thin and blanks outvote it.
+LIKELY_SPACE = 0.15
 MID_GREY = (128, 128, 128)  # the padding that the networks were trained with
 
 ARABIC_LETTERS = "\u0621-\u065f\u066e-\u06d3\ufb50-\ufdff\ufe70-\ufefc"
@@ -60,7 +63,10 @@ class Recognition:
         return Sample(pixels, Size(HEIGHT, max(round(width * HEIGHT / height), STEP)), MID_GREY)
 
     def decode(self, crop: Crop, size: Size, parts: Sequence[Part]) -> Reading:
-        classes, scores = _stitched(parts)
+        classes, scores, space = _stitched(parts)
+        classes = np.where(
+            (classes == BLANK) & (space > LIKELY_SPACE), len(self.alphabet) - 1, classes
+        )
         kept = (classes != BLANK) & (np.diff(classes, prepend=BLANK) != 0)
         seen = "".join(self.alphabet[index] for index in classes[kept])
         order = logical_order(seen)
@@ -69,15 +75,15 @@ class Recognition:
         return Reading(" ".join(text.split()), inked)
 
 
-def _stitched(parts: Sequence[Part]) -> tuple[Array, Array]:
-    classes, scores = (parts[0].outputs[name].ravel() for name in ("classes", "score"))
+def _stitched(parts: Sequence[Part]) -> list[Array]:
+    whole = [parts[0].outputs[name].ravel() for name in OUTPUTS]
     for tile, outputs in parts[1:]:
         start = tile.left // STEP
-        following = outputs["classes"].ravel()
-        seam = _seam(classes[start:], following)
-        classes = np.concatenate([classes[: start + seam], following[seam:]])
-        scores = np.concatenate([scores[: start + seam], outputs["score"].ravel()[seam:]])
-    return classes, scores
+        following = [outputs[name].ravel() for name in OUTPUTS]
+        seam = _seam(whole[0][start:], following[0])
+        pairs = zip(whole, following, strict=True)
+        whole = [np.concatenate([head[: start + seam], tail[seam:]]) for head, tail in pairs]
+    return whole
 
 
 def _seam(ending: Array, following: Array) -> int:
