@@ -1,78 +1,17 @@
-"""Threads and tasks that never outlive the block that owns them."""
+"""Tasks that never outlive the block that owns them."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, TypeVar
 
 import anyio
 
 T = TypeVar("T")
 Item = TypeVar("Item")
-P = ParamSpec("P")
 
 
-class Threads(ThreadPoolExecutor):
-    """A pool of our own: the host's is left alone, and a hop costs a third of anyio's."""
-
-    def __init__(self, count: int, name: str) -> None:
-        super().__init__(count, f"streamocr-{name}")
-
-    async def run(self, function: Callable[..., T], *args: Any) -> T:
-        """When cancelled, waits for a call that has begun: it may be writing to a buffer."""
-        call = self.submit(function, *args)
-        try:
-            await finished(call)
-        except asyncio.CancelledError:
-            if not call.cancel():
-                await _wait_out(asyncio.ensure_future(finished(call)))
-            raise
-        return call.result()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        # Queued last, so that the joins that follow hold up the loop for no running call.
-        with anyio.CancelScope(shield=True):
-            await self.run(int)
-        self.shutdown()
-
-
-class TimedThread(Threads):
-    """One thread, which counts the seconds that it works."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(1, name)
-        self.busy = 0.0
-
-    def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        def timed() -> T:
-            started = time.perf_counter()
-            try:
-                return function(*args, **kwargs)
-            finally:
-                self.busy += time.perf_counter() - started
-
-        return super().submit(timed)
-
-
-async def finished(call: Future[Any]) -> None:
-    """Waits for `call`, leaving its outcome to be collected. Cancelling ends only the wait."""
-    loop = asyncio.get_running_loop()
-    signal = loop.create_future()
-
-    def wake() -> None:
-        if not signal.done():
-            signal.set_result(None)
-
-    call.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(wake))
-    await signal
-
-
-async def _wait_out(future: asyncio.Future[Any]) -> None:
+async def wait_out(future: asyncio.Future[Any]) -> None:
     """Holds back both anyio's and asyncio's cancellation until `future` is done."""
     cancelled = None
     with anyio.CancelScope(shield=True):
@@ -109,7 +48,7 @@ async def in_own_task(block: AbstractAsyncContextManager[T]) -> AsyncIterator[T]
             yield entered.result()
     finally:
         lifetime.cancel()
-        await _wait_out(owner)
+        await wait_out(owner)
         if not owner.cancelled() and (error := owner.exception()):
             raise first_cause(error)
 

@@ -7,9 +7,9 @@ from functools import partial
 
 import anyio
 
-from pipeline.concurrency import Threads
 from pipeline.scope import Scope, open_scopes
 from pipeline.settings import Settings
+from pipeline.threads import Threads
 from stages.devices import open_device
 from stages.devices.cores import usable_cores
 from stages.devices.protocol import Device

@@ -1,5 +1,6 @@
 """The plumbing, written once: queues, workers, timing, errors and order."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
@@ -7,7 +8,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
-from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from anyio.streams.memory import MemoryObjectReceiveStream
 
 from pipeline.metrics import StageStats
 
@@ -57,7 +58,10 @@ class Chain:
         self._stages = stages
         self._wanted = wanted
         self._drop = drop
-        self._queues = [anyio.create_memory_object_stream[Any](queue_size) for _ in stages]
+        self._queues = [
+            asyncio.Queue[Any](queue_size) for _ in stages
+        ]  # anyio's cost twice as much
+        self._closed = False
         self._meters = [_Meter() for _ in stages]
         self._started = perf_counter()
 
@@ -67,70 +71,65 @@ class Chain:
                 tasks.start_soon(self._work, index, name=f"streamocr-{stage.name}")
 
     async def put(self, item: object) -> None:
-        """Waits its turn for room. Raises `BrokenResourceError` if the chain closes first."""
-        await _send(self._queues[0][0], item)
+        """Waits its turn for room. Once the chain is closed, the item is discarded."""
+        await self._queues[0].put(item)
+        if self._closed:
+            self.close()  # lets the next in line through
 
     def close(self) -> None:
         """Call it once the workers are cancelled."""
-        for sender, receiver in self._queues:
-            receiver.close()
-            sender.close()
+        self._closed = True
+        for queue in self._queues:
+            while not queue.empty():
+                queue.get_nowait()
 
     def stats(self) -> dict[str, StageStats]:
         age = perf_counter() - self._started
         stats = {}
-        for stage, meter, (queue, _) in zip(self._stages, self._meters, self._queues, strict=True):
+        for stage, meter, queue in zip(self._stages, self._meters, self._queues, strict=True):
             busy, blocked = meter.busy / stage.workers, meter.blocked / stage.workers
-            queued = queue.statistics().current_buffer_used
+            queued = queue.qsize()
             stats[stage.name] = StageStats(meter.items, busy, age - busy - blocked, blocked, queued)
         return stats
 
     async def _work(self, index: int) -> None:
-        stage, meter, inbox = self._stages[index], self._meters[index], self._queues[index][1]
+        stage, inbox = self._stages[index], self._queues[index]
         while True:
-            item = await _receive(inbox, stage.holder.deadline if stage.holder else None)
-            received, busy = perf_counter(), 0.0
-            if item is None and stage.holder:
-                results = stage.holder.release(anyio.current_time())
+            if stage.holder and (deadline := stage.holder.deadline) is not None and inbox.empty():
+                await self._handle(index, await _get_before(inbox, deadline))
             else:
-                item = await stage.wait(item) if stage.wait else item
+                await self._handle(index, await inbox.get())
+
+    async def _handle(self, index: int, item: object) -> None:
+        """No item means that the holder's deadline has passed."""
+        stage, meter = self._stages[index], self._meters[index]
+        received = began = ended = perf_counter()
+        results: Iterable[Any] = ()
+        if item is None and stage.holder:
+            results = stage.holder.release(asyncio.get_running_loop().time())
+        else:
+            if stage.wait:
+                item = await stage.wait(item)
                 began = perf_counter()
-                results = await self._step(stage, item)
-                busy = perf_counter() - began
-                meter.items += 1
-                meter.busy += busy
-            for result in results:
-                await _send(self._queues[index + 1][0], result)
-            meter.blocked += perf_counter() - received - busy
-            item = results = result = None  # type: ignore[assignment]  # idle, hold no pixels
-
-    async def _step(self, stage: Stage, item: object) -> Iterable[Any]:
-        if not self._wanted(item):
-            self._drop(item, None)
-            return ()
-        try:
-            return await stage.step(item)
-        except Exception as error:
-            error.add_note(f"in stage {stage.name}")
-            self._drop(item, error)
-            return ()
+            try:
+                if self._wanted(item):
+                    results = await stage.step(item)
+                else:
+                    self._drop(item, None)
+            except Exception as error:
+                error.add_note(f"in stage {stage.name}")
+                self._drop(item, error)
+            ended = perf_counter()
+            meter.items += 1
+            meter.busy += ended - began
+        for result in results:
+            await self._queues[index + 1].put(result)
+        meter.blocked += perf_counter() - received - (ended - began)
 
 
-async def _send(queue: MemoryObjectSendStream[T], item: T) -> None:
-    try:
-        queue.send_nowait(item)  # saves a turn of the loop
-    except anyio.WouldBlock:
-        await queue.send(item)
-
-
-async def _receive(queue: MemoryObjectReceiveStream[T], deadline: float | None) -> T | None:
-    try:
-        return queue.receive_nowait()
-    except anyio.WouldBlock:
-        if deadline is None:
-            return await queue.receive()
+async def _get_before(queue: asyncio.Queue[T], deadline: float) -> T | None:
     with anyio.CancelScope(deadline=deadline):
-        return await queue.receive()
+        return await queue.get()
     return None
 
 

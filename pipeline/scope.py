@@ -1,17 +1,20 @@
 """A scope: one model, its lanes and slots, and one chain of the six stages."""
 
 import asyncio
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 import anyio
 
-from pipeline.concurrency import Threads, TimedThread, finished, gather
+from pipeline.concurrency import gather
 from pipeline.metrics import GearStats, ScopeStats
 from pipeline.runner import Chain, Stage
 from pipeline.settings import Settings
+from pipeline.threads import Threads
 from stages.devices.protocol import Device, Lane, Slot
 from stages.errors import DeviceLostError, SetupError
 from stages.execute import execute
@@ -21,8 +24,9 @@ from stages.preprocess import preprocess
 from stages.profile_select import ProfileSelector
 from stages.set_dims import set_dims
 from stages.shape_resolve import shape_resolve
+from stages.shapes.gears import Gear
 from stages.task import Task
-from stages.work import Batch, Bound, InSlot, Job, Resolved, Running, Sampled, Seated, Work, jobs_of
+from stages.work import Batch, Bound, Job, Resolved, Running, Sampled, Seated, Work
 
 Request = TypeVar("Request")
 Result = TypeVar("Result")
@@ -32,7 +36,7 @@ Result = TypeVar("Result")
 class _Stream:
     """A lane, the one thread that drives it, and its free slots."""
 
-    thread: TimedThread
+    thread: Threads
     lane: Lane | None = None
     free: list[Slot] = field(default_factory=list)
 
@@ -61,10 +65,10 @@ class Scope(Generic[Request, Result]):
         self._threads = threads
         self._on_lost = on_lost
         self._stream_of = {id(slot): stream for stream in streams for slot in stream.free}
-        self._vacancies = anyio.Semaphore(len(self._stream_of), fast_acquire=True)
+        self._vacancies = asyncio.Semaphore(len(self._stream_of))
         self._selector = ProfileSelector(model.gears, settings.batch_deadline)
         self._callers: dict[Job, asyncio.Future[None]] = {}
-        self._gears: dict[str, GearStats] = {}
+        self._gears: defaultdict[Gear, Counter[str]] = defaultdict(Counter)
         self._stopped: Exception | None = None
         self._running = anyio.CancelScope()
         workers, slots = settings.workers, len(self._stream_of)
@@ -76,7 +80,7 @@ class Scope(Generic[Request, Result]):
             Stage("shape-resolve", self._shape_resolve, slots, wait=self._completion),
             Stage("postprocess", self._postprocess, workers),
         ]
-        self._chain = Chain(stages, settings.queue_size, _is_wanted, self._drop)
+        self._chain = Chain(stages, settings.queue_size, attrgetter("wanted"), self._drop)
 
     async def submit(self, requests: Sequence[Request]) -> list[Result]:
         """Results in the order of `requests`. If cancelled, the stages drop what is left."""
@@ -85,8 +89,7 @@ class Scope(Generic[Request, Result]):
         job = Job(requests)
         outcome = self._callers[job] = asyncio.get_running_loop().create_future()
         try:
-            with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):  # stopped
-                await self._chain.put(job)
+            await self._chain.put(job)
             await outcome
         finally:
             job.wanted = False
@@ -113,14 +116,15 @@ class Scope(Generic[Request, Result]):
 
     def stats(self) -> ScopeStats:
         busy = sum(stream.thread.busy for stream in self._streams) / len(self._streams)
-        in_use = len(self._stream_of) - self._vacancies.value
-        return ScopeStats(self._chain.stats(), dict(self._gears), busy, in_use)
+        in_use = len(self._stream_of) - sum(len(stream.free) for stream in self._streams)
+        gears = {str(gear): GearStats(**counts) for gear, counts in self._gears.items()}
+        return ScopeStats(self._chain.stats(), gears, busy, in_use)
 
     async def _preprocess(self, job: Job) -> list[Sampled]:
         return [await self._threads.run(preprocess, self._task, job)]
 
     async def _profile_select(self, sampled: Sampled) -> list[Batch]:
-        return self._selector.add(sampled, anyio.current_time())
+        return self._selector.add(sampled, asyncio.get_running_loop().time())
 
     async def _take_slot(self, batch: Batch) -> Seated:
         await self._vacancies.acquire()
@@ -132,11 +136,11 @@ class Scope(Generic[Request, Result]):
 
     async def _execute(self, bound: Bound) -> list[Running]:
         self._count(bound.batch)
-        return [execute(bound, self._stream_of[id(bound.slot)].thread)]
+        return [execute(bound, self._stream_of[id(bound.slot)].thread.submit)]
 
     async def _completion(self, running: Running) -> Running:
-        await finished(running.completion)
-        if isinstance(error := running.completion.exception(), DeviceLostError):
+        await running.completion.wait()
+        if isinstance(error := running.completion.error, DeviceLostError):
             self._on_lost(error)  # even if nobody wants this batch any more
         return running
 
@@ -155,11 +159,11 @@ class Scope(Generic[Request, Result]):
         return []
 
     def _drop(self, work: Work, error: Exception | None) -> None:
-        if isinstance(work, InSlot):
+        if isinstance(work, Seated):
             self._free(work.slot)
         if isinstance(error, DeviceLostError):
             self._on_lost(error)
-        for job in jobs_of(work):
+        for job in work.jobs:
             self._settle(job, error)
 
     def _settle(self, job: Job, error: Exception | None) -> None:
@@ -173,16 +177,10 @@ class Scope(Generic[Request, Result]):
         self._vacancies.release()
 
     def _count(self, batch: Batch) -> None:
-        name, pixels = str(batch.gear), batch.gear.pixels
-        padding = pixels - sum(tile.height * tile.width for _, tile in batch.rows)
-        used = self._gears.get(name) or GearStats()
-        self._gears[name] = GearStats(
-            used.batches + 1, used.pixels + pixels, used.padding + padding
-        )
-
-
-def _is_wanted(work: Work) -> bool:
-    return any(job.wanted for job in jobs_of(work))
+        counts, pixels = self._gears[batch.gear], batch.gear.pixels
+        counts["batches"] += 1
+        counts["pixels"] += pixels
+        counts["padding"] += pixels - sum(tile.height * tile.width for _, tile in batch.rows)
 
 
 @asynccontextmanager
@@ -202,7 +200,7 @@ async def open_scopes(
             task, model = pair
             streams = []
             for _ in range(device.lanes):
-                stream = _Stream(await stack.enter_async_context(TimedThread(f"{model.role}-lane")))
+                stream = _Stream(await stack.enter_async_context(Threads(1, f"{model.role}-lane")))
                 stack.push_async_callback(stream.close)
                 await stream.thread.run(stream.open, device, model, settings.slots)
                 stream.thread.busy = 0.0  # loading is not running

@@ -1,9 +1,9 @@
 """Stage 4: queue copy-in, run and copy-out on the slot's lane, and return without waiting."""
 
-from concurrent.futures import Executor
+from collections.abc import Callable
 
-from stages.work import Bound, Running
+from stages.work import Bound, Completion, Running
 
 
-def execute(bound: Bound, lane_thread: Executor) -> Running:
-    return Running(bound.batch, bound.slot, bound.noted_shapes, lane_thread.submit(bound.slot.run))
+def execute(bound: Bound, enqueue: Callable[[Callable[[], None]], Completion]) -> Running:
+    return Running(bound.batch, bound.slot, bound.noted_shapes, enqueue(bound.slot.run))

@@ -1,5 +1,7 @@
 """Stage 2: choose the gear, tile what is too large, and batch tiles across jobs."""
 
+from functools import lru_cache
+
 from stages.shapes.gears import Gears, Size, Tile
 from stages.work import Assembly, Batch, Sampled
 
@@ -9,6 +11,7 @@ class ProfileSelector:
 
     def __init__(self, gears: Gears, patience: float) -> None:
         self._gears = gears
+        self._lay_out = lru_cache(4096)(gears.lay_out)
         self._patience = patience
         self._waiting: dict[Size, list[tuple[Assembly, Tile]]] = {}
         self._due: dict[Size, float] = {}
@@ -19,7 +22,7 @@ class ProfileSelector:
 
     def add(self, sampled: Sampled, now: float) -> list[Batch]:
         for index, sample in enumerate(sampled.samples):
-            layout = self._gears.lay_out(sample.size)
+            layout = self._lay_out(sample.size)
             assembly = Assembly(sampled.job, index, sample, layout)
             rows = self._waiting.setdefault(layout.cell, [])
             rows += [(assembly, tile) for tile in layout.tiles]

@@ -10,18 +10,21 @@ from stages.work import Bound, Seated
 def set_dims(seated: Seated) -> Bound:
     batch, slot = seated.batch, seated.slot
     cells = view(slot.input, batch.gear.dims)
-    for cell, (assembly, tile) in zip(cells, batch.rows, strict=False):
-        sample = assembly.sample
+    for row, (assembly, tile) in enumerate(batch.rows):
+        cell, sample = cells[row], assembly.sample
         cell[: tile.height, : tile.width] = _resized(sample.pixels, assembly.layout.size, tile)
         if tile.height < batch.gear.height:
             cell[tile.height :] = sample.padding
         if tile.width < batch.gear.width:
             cell[: tile.height, tile.width :] = sample.padding
-    cells[len(batch.rows) :] = 0
+    if len(batch.rows) < batch.gear.batch:
+        cells[len(batch.rows) :] = 0
     return Bound(batch, slot, slot.bind(batch.gear))
 
 
 def _resized(pixels: Array, size: Size, tile: Tile) -> Array:
+    if pixels.shape[:2] == size == tile[2:]:
+        return pixels
     down, across = pixels.shape[0] / size.height, pixels.shape[1] / size.width
     window = pixels[_span(tile.top, tile.height, down), _span(tile.left, tile.width, across)]
     # Linear interpolation skips pixels, and so thin strokes, once it shrinks by more than half.

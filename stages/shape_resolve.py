@@ -5,7 +5,8 @@ from stages.work import Resolved, Running
 
 
 def shape_resolve(finished: Running) -> Resolved:
-    finished.completion.result()  # after a fault the buffers hold junk
+    if finished.completion.error:  # the buffers hold junk
+        raise finished.completion.error
     slot = finished.slot
     shapes = finished.noted_shapes or slot.reported_shapes()
     outputs = {name: view(slot.outputs[name], shape) for name, shape in shapes.items()}

@@ -2,9 +2,8 @@
 
 import threading
 from collections.abc import Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from stages.devices.protocol import Slot
 from stages.shapes.gears import Gear, Layout, Tile
@@ -21,11 +20,23 @@ class Job:
     error: Exception | None = None
     wanted: bool = True
 
+    @property
+    def jobs(self) -> Sequence["Job"]:
+        return [self]
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True)
 class Sampled:
     job: Job
     samples: Sequence[Sample]
+
+    @property
+    def jobs(self) -> Sequence[Job]:
+        return [self.job]
+
+    @property
+    def wanted(self) -> bool:
+        return self.job.wanted
 
 
 @dataclass(eq=False, slots=True)
@@ -40,48 +51,56 @@ class Assembly:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Batch:
     gear: Gear
     rows: Sequence[tuple[Assembly, Tile]]
 
+    @property
+    def jobs(self) -> Sequence[Job]:
+        return [assembly.job for assembly, _ in self.rows]
 
-@dataclass(frozen=True, slots=True)
+    @property
+    def wanted(self) -> bool:
+        return self.rows[0][0].job.wanted or any(job.wanted for job in self.jobs)
+
+
+@dataclass(slots=True)
 class Seated:
+    """A batch that holds a slot, as it does from here on."""
+
     batch: Batch
     slot: Slot
 
+    @property
+    def jobs(self) -> Sequence[Job]:
+        return self.batch.jobs
 
-@dataclass(frozen=True, slots=True)
-class Bound:
-    batch: Batch
-    slot: Slot
+    @property
+    def wanted(self) -> bool:
+        return self.batch.wanted
+
+
+@dataclass(slots=True)
+class Bound(Seated):
     noted_shapes: Shapes | None
 
 
-@dataclass(frozen=True, slots=True)
-class Running:
-    batch: Batch
-    slot: Slot
-    noted_shapes: Shapes | None
-    completion: Future[None]
+class Completion(Protocol):
+    @property
+    def error(self) -> BaseException | None: ...
+
+    async def wait(self) -> None: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Resolved:
-    batch: Batch
-    slot: Slot
+@dataclass(slots=True)
+class Running(Bound):
+    completion: Completion
+
+
+@dataclass(slots=True)
+class Resolved(Seated):
     outputs: Tensors
 
 
-InSlot = Seated | Bound | Running | Resolved
-Work = Job | Sampled | Batch | InSlot
-
-
-def jobs_of(work: Work) -> list[Job]:
-    if isinstance(work, Job):
-        return [work]
-    if isinstance(work, Sampled):
-        return [work.job]
-    batch = work if isinstance(work, Batch) else work.batch
-    return [assembly.job for assembly, _ in batch.rows]
+Work = Job | Sampled | Batch | Seated

@@ -52,7 +52,7 @@ async def test_footage_without_text_gives_nothing(tmp_path):
 
 async def test_a_clock_is_read_once_a_second_and_its_label_once(tmp_path):
     def paint(time):
-        image = subtitle(footage(time), f"2026-06-15 05:59:{52 + int(time)}", (150, 30), 22)
+        image = subtitle(footage(time), f"2026-06-15  05:59:{52 + int(time)}", (150, 30), 22)
         return subtitle(image, "NORTH GATE", (520, 330), 22)
 
     path = film(tmp_path / "a.mp4", paint, 8)

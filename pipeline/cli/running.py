@@ -16,12 +16,12 @@ import anyio
 
 from pipeline import Error, InputError, Pipeline, Record, RecordStream, SetupError
 from pipeline.cli.display import Tally, complain, console, show_stats
-from pipeline.concurrency import Threads
 from pipeline.config import for_source
 from pipeline.settings import ConfiguredInput, Settings
 from pipeline.sinks.files import SUBTITLE_SUFFIXES, open_outputs
 from pipeline.sources.inputs import expand
 from pipeline.sources.media import survey
+from pipeline.threads import Threads
 
 SOME_FAILED, INTERRUPTED = 1, 130
 

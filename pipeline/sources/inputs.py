@@ -1,6 +1,5 @@
 """From what a user names to the single things that there are to read."""
 
-import asyncio
 import glob
 import io
 import os
@@ -13,8 +12,8 @@ from typing import BinaryIO, TypeAlias
 import numpy as np
 from PIL import Image
 
-from pipeline.concurrency import Threads
 from pipeline.sources.images import pixels_in_memory
+from pipeline.threads import Threads
 from stages.errors import InputError, as_input_error
 from stages.shapes.tensors import Array
 
@@ -52,11 +51,11 @@ async def each_input(inputs: Inputs) -> AsyncGenerator[Input]:
         boxed = ([item] for item in inputs)  # so that only the end is None
         pull = thread.submit(next, boxed, None)
         try:
-            while box := await asyncio.wrap_future(pull):
+            while box := await pull.outcome():
                 yield box[0]
                 pull = thread.submit(next, boxed, None)
         finally:
-            thread.shutdown(wait=pull.done())  # the caller's iterator may block for ever
+            thread.close(join=pull.done)  # the caller's iterator may block for ever
 
 
 def single(item: Input, name: str | None = None) -> Source:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import anyio
 from anyio.streams.memory import MemoryObjectSendStream
 
-from pipeline.concurrency import Threads
 from pipeline.sources.video import Shot
+from pipeline.threads import Threads
 from pipeline.video.edges import EdgeMeter, Evidence, Grid
 from stages.errors import InputError, as_input_error
 from stages.ocr.geometry import Rect

@@ -1,7 +1,7 @@
 """Gears, the static input shapes of a model, and how work of any size is laid onto them."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -78,12 +78,12 @@ class Gears:
 
     def batches_of(self, cell: Size) -> Sequence[int]:
         most = self.batch_pixels // (cell.height * cell.width)
-        return [batch for batch in self.batches if batch <= most] or self.batches[:1]
+        return self.batches[: max(bisect_right(self.batches, most), 1)]
 
     def for_count(self, cell: Size, count: int) -> Gear:
         """The largest batch that `count` tiles fill, or else the smallest there is."""
         batches = self.batches_of(cell)
-        return Gear(max((batch for batch in batches if batch <= count), default=batches[0]), *cell)
+        return Gear(batches[max(bisect_right(batches, count) - 1, 0)], *cell)
 
     def lay_out(self, wanted: Size) -> Layout:
         """Depends on `wanted` alone, so a result never depends on what shared its batch."""

@@ -1,0 +1,41 @@
+"""What the benchmarks share."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from importlib.util import find_spec
+from pathlib import Path
+
+COMMAND = Path(sys.executable).parent / "streamocr"
+
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# The peer's own weights, so that both run the same models.
+os.environ.setdefault("STREAMOCR_MODELS", str(Path(find_spec("rapidocr").origin).parent / "models"))
+
+
+def arguments(description: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder of inputs and their labels")
+    parser.add_argument("scorer", type=Path, help="a script: SCORER stills|video LABELS RESULT")
+    return parser.parse_args()
+
+
+def timed(*command: object) -> float:
+    """Seconds for the whole process."""
+    started = time.perf_counter()
+    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - started
+
+
+def score(scorer: Path, kind: str, labels: Path, result: Path) -> dict:
+    return json.loads(subprocess.check_output([sys.executable, scorer, kind, labels, result]))
+
+
+def report(name: str, value: float, *, at_least: float = 0, at_most: float = float("inf")) -> bool:
+    met = at_least <= value <= at_most
+    target = f"at least {at_least}" if at_least else f"at most {at_most}"
+    print(f"{name}: {value:.4g} ({target}: {'met' if met else 'MISSED'})")
+    return met

@@ -1,0 +1,73 @@
+"""What the six stages cost an item with empty work: every queue and thread hop, no batching."""
+
+import asyncio
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import uvloop
+
+from harness import report
+from pipeline.scope import open_scopes
+from pipeline.settings import Settings
+from stages.models.model import Model
+from stages.shapes.gears import Gears, Size
+from stages.task import Sample
+
+ITEMS, CALLERS = 10_000, 20
+PIXEL = Sample(np.zeros((1, 1, 3), np.uint8), Size(1, 1), (0, 0, 0))
+
+
+class Nothing:
+    """A task, device, lane and slot that do nothing."""
+
+    lanes = 2
+
+    def __init__(self):
+        self.input, self.outputs = np.empty(3, np.uint8), {"value": np.empty(1)}
+
+    def sample(self, request):
+        return PIXEL
+
+    def decode(self, request, size, parts):
+        return request
+
+    def open_lane(self, model):
+        return self
+
+    def new_slot(self):
+        return Nothing()
+
+    def bind(self, gear):
+        return {"value": (1, 1)}
+
+    def run(self):
+        pass
+
+    def close(self):
+        pass
+
+
+async def microseconds_an_item(callers: int) -> float:
+    model = Model("detector", Path(), Gears((1,), (1,)), {})
+    async with open_scopes(Nothing(), [(Nothing(), model)], Settings()) as (scope,):
+
+        async def call() -> None:
+            for number in range(ITEMS // callers):
+                await scope.submit([number])
+
+        started = time.perf_counter()
+        await asyncio.gather(*(call() for _ in range(callers)))
+        return (time.perf_counter() - started) / ITEMS * 1e6
+
+
+if __name__ == "__main__":
+    print(f"one item at a time, end to end: {uvloop.run(microseconds_an_item(1)):.0f} us")
+    results = [
+        report(
+            f"us an item on {loop.__name__}", loop.run(microseconds_an_item(CALLERS)), at_most=250
+        )
+        for loop in (uvloop, asyncio)
+    ]
+    sys.exit(not all(results))
