@@ -120,11 +120,12 @@ async def test_rolling_credits_are_one_span_a_line(tmp_path):
         assert (start, end) == pytest.approx((0.25 + row * 0.66, 4.6 + row * 0.66), abs=0.3)
 
 
-async def test_a_drifting_label_is_one_span(tmp_path):
+@pytest.mark.parametrize(("across", "down"), [(37, 13), (4, 3), (0, 1)])
+async def test_a_drifting_label_is_one_span(tmp_path, across, down):
     def paint(time):
         image = footage(time)
         return (
-            subtitle(image, "Preview copy", (200 + 37 * time, 90 + 13 * time))
+            subtitle(image, "Preview copy", (200 + across * time, 90 + down * time))
             if 1 <= time < 4
             else image
         )

@@ -43,7 +43,7 @@ class Follower:
         self._fix = self.offset, time
         self._moved_at = math.inf
         self._moves = 0
-        self._in_sight = True
+        self._kept = 1.0
 
     @property
     def moving(self) -> bool:
@@ -57,7 +57,8 @@ class Follower:
         slack = MOTION_SLACK * under_way
         offset = fixed if self.velocity is None else fixed + self.velocity * elapsed
         match = self.strokes.compare(moment.luma, offset, slack)
-        if match.lost and (self._in_sight or under_way):
+        slipping = self._kept > MOSTLY and match.kept < self._kept - 0.005
+        if match.lost and (slipping or under_way):
             found = self.strokes.search(moment.luma, offset)
             if found is not None and math.dist(found, offset) > 0.4:
                 found = fixed if math.dist(found, fixed) < 0.4 else found
@@ -70,7 +71,7 @@ class Follower:
         moved = match.kept > MOSTLY and offset is not self.offset
         if moved:
             self.offset, self._moved_at, self._moves = offset, moment.time, self._moves + 1
-        self._in_sight = moved or not match.lost
+        self._kept = match.kept if match.lost and not moved else 1.0
         return match
 
     def is_on_course(self, moment: Moment) -> bool:
@@ -129,10 +130,10 @@ class Track:
     def __init__(self, found: Found, history: Sequence[Moment], *, similar: bool) -> None:
         now = history[-1]
         self.strokes = Strokes(now.luma, found.quad)
-        self.rect = Rect.around(found.quad)
+        self.rect = self.read_at = Rect.around(found.quad)
         self._found = found
         reach = self.rect.grown(self.strokes.height / 2, 0)
-        self._cropped = reach.left <= 0 or reach.right >= now.luma.shape[1]
+        self.cropped = reach.left <= 0 or reach.right >= now.luma.shape[1]
         self._follower = Follower(self.strokes, now.time)
         self.start, backwards = trace_back(self.strokes, history, exact=similar)
         self.moving = backwards.moving
@@ -165,6 +166,12 @@ class Track:
     @property
     def kept(self) -> float:
         return self._change.match.kept if self._change else 1.0
+
+    @property
+    def sideways_speed(self) -> float:
+        """Pixels a second, for a line that crawls along its row; otherwise zero."""
+        across, down = (0, 0) if self._follower.velocity is None else abs(self._follower.velocity)
+        return float(across) if across > 10 * down else 0.0
 
     def observe(self, moments: Sequence[Moment]) -> None:
         on_course = not self._change and self._follower.is_on_course(moments[-1])
@@ -229,7 +236,7 @@ class Track:
             end=self._lingered if self.moving else times[faded_frames(levels)],
             lingered=self._lingered,
             moving=self.moving,
-            cropped=self._cropped,
+            cropped=self.cropped,
             contrast=self.strokes.contrast,
         )
 

@@ -16,6 +16,7 @@ from stages.ocr.orientation import Found
 # Recent frames are kept to find the one on which a line first appeared.
 HISTORY_SECONDS = 2.0
 HISTORY_PIXELS = 200_000_000
+CRAWL_TIME = 1.5  # to let more of a ticker come into view
 CROSSING_TIME = 0.3  # to wait for a line that is halfway over the edge
 
 
@@ -47,7 +48,9 @@ class Watcher:
         self._due = [
             track
             for track in self.tracks
-            if track.is_due(now, held or sweep) or (sweep and track.strokes.faint)
+            if track.is_due(now, held or sweep)
+            or (sweep and track.strokes.faint)
+            or self._has_emerged(track)
         ]
         self._crossing = [each for each in self._crossing if each[1] > now.time and not sweep]
         busy = [*(track.rect for track in self.tracks), *(rect for rect, _ in self._crossing)]
@@ -63,7 +66,8 @@ class Watcher:
 
     def second_look(self, quads: Sequence[Quad]) -> list[Rect]:
         """The detector can miss a short word in a strip, and see it given the whole picture."""
-        calm = (track.rect for track in self.tracks if track not in self._due)
+        calm = [track.rect for track in self.tracks if track not in self._due]
+        calm += (rect for rect, _ in self._crossing)
         partial = [area for area in self._areas if self._whole.share_in(area) < 0.7]
         missed = self._novelty.is_unexplained(partial, [*calm, *map(Rect.around, quads)])
         return list(self._bounds) if missed else []
@@ -73,17 +77,16 @@ class Watcher:
         rect = Rect.around(quad)
         calm = (track for track in self.tracks if track not in self._due)
         reaches = (t.rect.grown(0.5 * t.strokes.height, 0.3 * t.strokes.height) for t in calm)
-        return sum(rect.share_in(reach) for reach in reaches) > 0.8
+        uncovered = 1 - sum(rect.share_in(reach) for reach in reaches)
+        short, long = sorted((rect.width, rect.height))
+        return uncovered < min(0.2, 1.5 * short / max(long, 1))
 
     def worth_reading(self, quads: Sequence[Quad]) -> list[Quad]:
         """A line that is scrolling in or out is left until all of its height shows."""
         ready = []
         for quad in quads:
             rect = Rect.around(quad)
-            at_rim = not any(
-                b.top < rect.top - 1 and rect.bottom + 1 < b.bottom for b in self._bounds
-            )
-            if at_rim and self._is_scrolling(quad):
+            if self._is_at_rim(rect) and self._is_scrolling(quad):
                 self._crossing.append((rect, self._history[-1].time + CROSSING_TIME))
             else:
                 ready.append(quad)
@@ -96,7 +99,7 @@ class Watcher:
         new = []
         for line in lines:
             earlier = [track for track in self.tracks if _is_succeeded(track, line)]
-            intact = [track for track in earlier if track.lost_at is None]
+            intact = [t for t in earlier if t.lost_at is None and not self._has_emerged(t)]
             if intact and not _rewrites(line, intact):
                 for track in intact:
                     same = track.reading.letters == line.reading.letters
@@ -108,6 +111,9 @@ class Watcher:
             for old in earlier:
                 changed_at = old.changed_at if old.lost_at is None else old.lost_at
                 track.start = max(track.start, old.start, min(changed_at or 0, now.time))
+            if track.cropped and (speed := track.sideways_speed):
+                wait = min(CRAWL_TIME, 0.4 * self._whole.width / speed)
+                self._crossing.append((track.rect.grown(self._whole.width, 0), now.time + wait))
             replaced |= dict.fromkeys(earlier, track.start)
 
         for track in self.tracks:
@@ -134,7 +140,8 @@ class Watcher:
         return [part for part in parts if part.area]
 
     def _has_left(self, track: Track) -> bool:
-        if track in self._due and (track.lost_at is not None or track.strokes.faint):
+        unproven = track.lost_at is not None or track.strokes.faint or self._has_emerged(track)
+        if unproven and track in self._due:
             return True
         if not track.moving:
             return False
@@ -146,6 +153,14 @@ class Watcher:
         return any(
             t.reading.text == track.reading.text and rect.share_in(t.rect) > 0.8 for t in older
         )
+
+    def _is_at_rim(self, rect: Rect) -> bool:
+        return not any(b.top < rect.top - 1 and rect.bottom + 1 < b.bottom for b in self._bounds)
+
+    def _has_emerged(self, track: Track) -> bool:
+        """Whether a line that was read while half hidden at the rim has since scrolled clear."""
+        clear = track.rect.grown(0, track.rect.height)
+        return track.moving and self._is_at_rim(track.read_at) and not self._is_at_rim(clear)
 
     def _is_scrolling(self, quad: Quad) -> bool:
         recent = list(self._history)[-8:]
@@ -159,6 +174,8 @@ def _is_succeeded(track: Track, line: Found) -> bool:
         return track.reading.letters == line.reading.letters
     old, new = track.rect, Rect.around(line.quad)
     shared = old & new
+    if track.moving and old.share_in(new) > 0.8:  # perhaps only a part of it was read
+        return True
     return shared.height > 0.5 * max(old.height, new.height) and shared.width > 0.5 * min(
         old.width, new.width
     )
@@ -170,6 +187,8 @@ def _rewrites(line: Found, intact: Sequence[Track]) -> bool:
     Otherwise the detector has only split or joined them differently this time.
     """
     letters = "".join(track.reading.letters for track in intact)
+    if any(track.moving and track.cropped for track in intact):  # a later view of a ticker
+        return line.reading.letters not in letters
     if len(line.reading.letters) != len(letters):
         return len(line.reading.letters) > len(letters)
     return len(intact) == 1 and intact[0].changed_at is not None and line.reading.letters != letters
