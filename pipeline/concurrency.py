@@ -55,8 +55,8 @@ async def in_own_task(block: AbstractAsyncContextManager[T]) -> AsyncIterator[T]
 
 async def gather(function: Callable[[Item], Awaitable[T]], items: Sequence[Item]) -> list[T]:
     """Results in order. The first failure cancels the rest and is raised bare."""
-    if len(items) == 1:
-        return [await function(items[0])]
+    if len(items) <= 1:
+        return [await function(item) for item in items]
     results: dict[int, T] = {}
 
     async def collect(index: int) -> None:

@@ -18,9 +18,9 @@ SMALL_LOOK = 32_000  # pixels; a look this cheap may as well be a close one
 async def new_quads(
     reader: Reader,
     picture: Array,
-    areas: Sequence[Rect],
     bounds: Sequence[Rect],
     is_known: Callable[[Quad], bool],
+    areas: Sequence[Rect],
 ) -> list[Quad]:
     """The whole box of each line that reaches into `areas` and is not known yet."""
     usual = first_scale(Rect.of(picture), reader.settings.video.megapixels)

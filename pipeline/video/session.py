@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import anyio
 
@@ -16,10 +17,11 @@ from pipeline.video.bursts import Burst, bursts, decode_ahead
 from pipeline.video.looks import new_quads
 from pipeline.video.spans import SpanBook
 from pipeline.video.tracks import LONGEST_WAIT
-from pipeline.video.watcher import Watcher
+from pipeline.video.watcher import Plan, Watcher
 from stages.errors import InputError
-from stages.ocr.geometry import Rect
+from stages.ocr.geometry import Quad, Rect
 from stages.ocr.orientation import Found
+from stages.shapes.tensors import Array
 
 BURSTS_AHEAD = 8
 
@@ -72,8 +74,8 @@ class _Session:
 
     async def advance(self, burst: Burst) -> list[Record]:
         threads, now = self._reader.engine.threads, burst.shots[-1]
-        areas, swept = await threads.run(self._watch, burst)
-        lines = await self._read(now, areas) if areas else []
+        plan, swept = await threads.run(self._watch, burst)
+        lines = await self._read(now, plan) if any(plan) else []
         if lines or swept or not self._watcher.settled:
             return await threads.run(self._conclude, burst, lines, swept)
         return self._conclude(burst, lines, swept)  # too little work for a thread
@@ -81,7 +83,7 @@ class _Session:
     def finish(self) -> list[Record]:
         return [*self._book.update(self._watcher.finish(), -math.inf), *self._book.close()]
 
-    def _watch(self, burst: Burst) -> tuple[list[Rect], bool]:
+    def _watch(self, burst: Burst) -> tuple[Plan, bool]:
         now = burst.shots[-1]
         self._watcher.watch(burst.shots)
         # A sweep forces every open question, so it lets changing lines settle first.
@@ -89,22 +91,21 @@ class _Session:
         sweep = swept or bool(burst.samples)
         return self._watcher.probe(burst.evidence, held=burst.held, sweep=sweep), swept
 
-    async def _read(self, now: Shot, areas: Sequence[Rect]) -> list[Found]:
-        reader, watcher = self._reader, self._watcher
-        picture = await reader.engine.threads.run(now.rgb)
-        quads = await new_quads(reader, picture, areas, self._bounds, watcher.is_known)
-        if again := watcher.second_look(quads):
-            more = await new_quads(reader, picture, again, self._bounds, watcher.is_known)
-            first = list(map(Rect.around, quads))
-            quads += [q for q in more if all(Rect.around(q).share_in(rect) < 0.3 for rect in first)]
+    async def _read(self, now: Shot, plan: Plan) -> list[Found]:
+        picture = await self._reader.engine.threads.run(now.rgb)
+        detected = await self._detect(picture, plan.to_detect)
+        quads = detected + _apart_from(detected, plan.to_read)
+        found = await self._reader.recognize(picture, quads)
+        return [line for line in found if wording.is_text(line.reading, self._settings.min_score)]
+
+    async def _detect(self, picture: Array, areas: Sequence[Rect]) -> list[Quad]:
+        watcher = self._watcher
+        look = partial(new_quads, self._reader, picture, self._bounds, watcher.is_known)
+        quads = await look(areas)
+        quads += _apart_from(quads, await look(watcher.second_look(quads)))
         if self._by_position:
             quads = [quad for quad in quads if subtitles.stands_like_one(quad, self._whole)]
-        if not quads:
-            return []
-        found = await reader.recognize(
-            picture, await reader.engine.threads.run(watcher.worth_reading, quads)
-        )
-        return [line for line in found if wording.is_text(line.reading, self._settings.min_score)]
+        return await self._reader.engine.threads.run(watcher.worth_reading, quads) if quads else []
 
     def _conclude(self, burst: Burst, lines: Sequence[Found], swept: bool) -> list[Record]:
         now = burst.shots[-1]
@@ -126,3 +127,8 @@ class _Session:
             )
             time = round(index / (rate or 1), 6)
             yield Frame(self._name, index, time, whole.width, whole.height, lines)
+
+
+def _apart_from(taken: Sequence[Quad], quads: Sequence[Quad]) -> list[Quad]:
+    rects = list(map(Rect.around, taken))
+    return [q for q in quads if all(Rect.around(q).share_in(rect) < 0.3 for rect in rects)]

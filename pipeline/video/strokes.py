@@ -59,6 +59,7 @@ class Strokes:
         patch = self._patch(luma, np.zeros(2))
         inside = self._mask(quad, patch, 0)
         self._zone = self._mask(quad, patch, margins[0])
+        self._ends = self._zone & ~self._mask(quad, patch, -0.1 * self.height)
         if self._is_dark_ink(patch, inside):
             self._dark, patch = True, cv2.bitwise_not(patch)
         self._learn(patch, inside)
@@ -151,6 +152,11 @@ class Strokes:
         patch = self._patch(luma, offset)
         edges = cv2.absdiff(patch[:, 2:], patch[:, :-2]) > min(0.4 * self.contrast, 48)
         return bool(np.count_nonzero(edges) > self._unit)
+
+    def still_fits(self, luma: Array, offset: Array) -> bool:
+        """Whether no new ink has reached the ends of the box, or gone beyond them."""
+        grown = (self._patch(luma, offset) > self._ceiling) & self._ends
+        return bool(np.count_nonzero(grown) < LEAST_CHANGE)
 
     def accept_background(self, luma: Array, offset: Array) -> None:
         """What looked like new ink proved not to be."""

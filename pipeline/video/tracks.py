@@ -225,6 +225,11 @@ class Track:
     def leaves_edges(self, now: Moment) -> bool:
         return self.strokes.leaves_edges(now.luma, self._follower.offset)
 
+    def is_edited_in_place(self, now: Moment) -> bool:
+        """As a clock is: most of the line is as it was, and its box still fits."""
+        steady = self.kept > NEARLY_ALL and not (self.moving or self.strokes.faint)
+        return steady and self.strokes.still_fits(now.luma, self._follower.offset)
+
     def sighting(self) -> Sighting:
         times, levels = zip(*self._trail, strict=True)
         return Sighting(

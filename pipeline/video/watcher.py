@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pipeline.regions import merged
 from pipeline.video.edges import Evidence, Grid
@@ -20,6 +21,11 @@ CRAWL_TIME = 1.5  # to let more of a ticker come into view
 CROSSING_TIME = 0.3  # to wait for a line that is halfway over the edge
 
 
+class Plan(NamedTuple):
+    to_detect: list[Rect]
+    to_read: list[Quad]
+
+
 class Watcher:
     def __init__(self, whole: Rect, bounds: Sequence[Rect]) -> None:
         self.tracks: list[Track] = []
@@ -28,6 +34,7 @@ class Watcher:
         self._novelty = Novelty(Grid(whole))
         self._history: deque[Moment] = deque(maxlen=max(HISTORY_PIXELS // whole.area, 2))
         self._due: list[Track] = []
+        self._edited: list[Track] = []
         self._areas: list[Rect] = []
         self._crossing: list[tuple[Rect, float]] = []  # where, and until when to leave it alone
 
@@ -42,8 +49,8 @@ class Watcher:
         while self._history[0].until < moments[-1].time - HISTORY_SECONDS:
             self._history.popleft()
 
-    def probe(self, evidence: Evidence, *, held: bool, sweep: bool) -> list[Rect]:
-        """Where to detect on the latest frame. A sweep leaves nothing unexamined."""
+    def probe(self, evidence: Evidence, *, held: bool, sweep: bool) -> Plan:
+        """What to do with the latest frame. A sweep leaves nothing unexamined."""
         now = self._history[-1]
         self._due = [
             track
@@ -55,18 +62,20 @@ class Watcher:
         self._crossing = [each for each in self._crossing if each[1] > now.time and not sweep]
         busy = [*(track.rect for track in self.tracks), *(rect for rect, _ in self._crossing)]
         novel = self._novelty.areas(evidence, now.time, busy, sweep)
+        self._edited = [track for track in self._due if track.is_edited_in_place(now)]
         changed = (
             track.rect.grown(2 * track.strokes.height, 0.7 * track.strokes.height)
             for track in self._due
+            if track not in self._edited
             if track.strokes.faint
             or (track.rect.share_in(self._whole) > 0.8 and track.leaves_edges(now))
         )
         self._areas = self._within_bounds([*novel, *changed])
-        return self._areas
+        return Plan(self._areas, [track.quad for track in self._edited])
 
     def second_look(self, quads: Sequence[Quad]) -> list[Rect]:
         """The detector can miss a short word in a strip, and see it given the whole picture."""
-        calm = [track.rect for track in self.tracks if track not in self._due]
+        calm = [track.rect for track in self._accounted_for()]
         calm += (rect for rect, _ in self._crossing)
         partial = [area for area in self._areas if self._whole.share_in(area) < 0.7]
         missed = self._novelty.is_unexplained(partial, [*calm, *map(Rect.around, quads)])
@@ -75,7 +84,7 @@ class Watcher:
     def is_known(self, quad: Quad) -> bool:
         """Whether lines that need no new reading already account for this box."""
         rect = Rect.around(quad)
-        calm = (track for track in self.tracks if track not in self._due)
+        calm = self._accounted_for()
         reaches = (t.rect.grown(0.5 * t.strokes.height, 0.3 * t.strokes.height) for t in calm)
         uncovered = 1 - sum(rect.share_in(reach) for reach in reaches)
         short, long = sorted((rect.width, rect.height))
@@ -134,6 +143,10 @@ class Watcher:
 
     def finish(self) -> list[Sighting]:
         return [track.ended(self._history[-1]) for track in self.tracks]
+
+    def _accounted_for(self) -> list[Track]:
+        """The tracks whose boxes need no detector."""
+        return [track for track in self.tracks if track not in self._due or track in self._edited]
 
     def _within_bounds(self, areas: Sequence[Rect]) -> list[Rect]:
         parts = (area & bound for area in merged(areas) for bound in self._bounds)
