@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 from pipeline.concurrency import in_own_task
@@ -80,7 +81,7 @@ class Pipeline:
         inputs: Inputs,
         *,
         name: str | None = None,
-        preset: str | None = None,
+        preset: str | Path | None = None,
         roi: Roi | None = None,
         start: float | str | None = None,
         end: float | str | None = None,

@@ -1,5 +1,6 @@
 """Settings from their layers: overrides, then `STREAMOCR_*` variables, then a file or preset."""
 
+import glob
 import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
@@ -96,7 +97,10 @@ def _anchored(layer: dict[str, Any], folder: Path) -> Layer:
         return path if path == "-" or "://" in str(path) else str(folder / Path(path).expanduser())
 
     for entry in layer.get("inputs", ()):
-        entry["input"] = anchor(entry["input"])
+        path = anchor(entry["input"])
+        if glob.has_magic(entry["input"]) and not Path(path).exists():
+            path = path.replace(str(folder), glob.escape(str(folder)), 1)
+        entry["input"] = path
         if entry.get("preset") not in (None, *preset_names()):
             entry["preset"] = anchor(entry["preset"])
     if "outputs" in layer:

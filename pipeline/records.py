@@ -52,6 +52,8 @@ class Span:
     text: str
     score: float
     box: Box
+    path: tuple[Point, Point]
+    """Its centre on its first frame and on its last."""
     type: Literal["span"] = "span"
 
 
@@ -80,6 +82,8 @@ class Checkpoint:
     spans: tuple[Span, ...]
     pending: tuple[Span, ...]
     next_id: int
+    namesakes: int = 0
+    """How many earlier videos of the stream had the same `source`."""
     type: Literal["checkpoint"] = "checkpoint"
 
 

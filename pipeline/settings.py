@@ -62,6 +62,7 @@ def _ascending(values: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sorted(set(values)))
 
 
+NameOrPath = Annotated[str, BeforeValidator(lambda it: str(it) if isinstance(it, Path) else it)]
 Count = Annotated[int, Field(ge=1, le=1024)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, BeforeValidator(_clock_time), Field(ge=0)]
@@ -140,7 +141,7 @@ class Extent(Section):
 
 class SourceOptions(Extent):
     name: str | None = None
-    preset: str | None = None
+    preset: NameOrPath | None = None
 
 
 class ConfiguredInput(SourceOptions):
@@ -154,9 +155,7 @@ class ConfiguredInput(SourceOptions):
 
 class Settings(Extent):
     device: str = "auto"
-    models: Annotated[
-        str, BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)
-    ] = "small"
+    models: NameOrPath = "small"
     language: str | None = None
     cache_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Field(
         default_factory=lambda: user_cache_path("streamocr")

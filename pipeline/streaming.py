@@ -1,13 +1,14 @@
 """A stream: inputs read a few at a time, and their records delivered in order."""
 
 import logging
+from collections import Counter
 from collections.abc import (
     AsyncIterator,
     Awaitable,
     Callable,
 )
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -46,6 +47,7 @@ class RecordStream:
         at_once = reader.settings.in_flight or 2 * reader.engine.device.lanes
         self._order = InOrder[Record](at_once, RECORDS_AHEAD)
         self._videos = anyio.Semaphore(VIDEOS_AT_ONCE)
+        self._videos_named = Counter[str]()
         self._admission = anyio.CancelScope()
         self._failure: BaseException | None = None
         self.skipped = 0
@@ -102,21 +104,24 @@ class RecordStream:
         async def start(producer: Callable[[Emit[Record]], Awaitable[None]]) -> None:
             await self._order.start(tasks, partial(_guarded, source, producer))
 
-        resume, self._resume = self._resume, None
         try:
             contents = await self._reader.engine.threads.run(survey, source)
         except InputError as error:
-            if source.may_be_stray and error.code == "unsupported":
+            if source.may_be_stray and error.code in ("unsupported", "unreadable"):
                 self.skipped += 1
-            else:
+            elif not self._resume:
                 record = Error(source.name, error.code, str(error))
                 await start(lambda emit: emit(record))
             return
         if contents.kind == "video":
-            await self._videos.acquire()
-            await start(partial(self._read_video, source, resume))
+            namesakes = self._videos_named[source.name]
+            self._videos_named[source.name] += 1
+            if not self._resume or self._resume.namesakes == namesakes:
+                resume, self._resume = self._resume, None
+                await self._videos.acquire()
+                await start(partial(self._read_video, source, namesakes, resume))
             return
-        for index in range(contents.pages):
+        for index in range(0 if self._resume else contents.pages):
             await start(partial(self._read_page, source, contents, index))
 
     async def _read_page(
@@ -125,11 +130,13 @@ class RecordStream:
         await emit(await read_page(self._reader, source, contents, index))
 
     async def _read_video(
-        self, source: Source, resume: Checkpoint | None, emit: Emit[Record]
+        self, source: Source, namesakes: int, resume: Checkpoint | None, emit: Emit[Record]
     ) -> None:
         from pipeline.video.session import read_video  # `survey` has loaded the decoder by now
 
         async def emit_wanted(record: Record) -> None:
+            if isinstance(record, Checkpoint):
+                record = replace(record, namesakes=namesakes)
             if self._options.updates or record.type not in ("open", "checkpoint"):
                 await emit(record)
 

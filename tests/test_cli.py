@@ -90,6 +90,7 @@ def test_an_existing_output_survives_unless_the_run_may_and_can_replace_it(tmp_p
     (output := tmp_path / "out.txt").write_text("precious")
     assert "--overwrite" in streamocr("run", RECEIPT, "-o", output).stderr
     assert streamocr("run", RECEIPT, "-o", output, "--overwrite", "--device", "tpu").returncode == 2
+    assert streamocr("run", "typo.png", "-o", output, "--overwrite").returncode == 1
     assert output.read_text() == "precious"
     assert streamocr("run", RECEIPT, "-o", output, "--overwrite").returncode == 0
     assert output.read_text().startswith("Harbour Cafe\nFlat white\n3.20\n")
@@ -135,6 +136,28 @@ def test_the_first_interrupt_finishes_what_is_in_flight(number):
     assert 1 < len(frames) < 500
     assert all(frame == frames[0] for frame in frames)
     assert "finishing" in complaints
+
+
+def test_interrupts_end_a_run_whose_pipe_is_full():
+    command = [COMMAND, "run", TRAIN, "--fps", "240"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, pipesize=4096
+    ) as run:
+        run.stdout.read(1)
+        run.send_signal(signal.SIGINT)
+        assert b"finishing" in run.stderr.readline()
+        run.send_signal(signal.SIGINT)
+        assert run.wait(60) == 130
+
+
+def test_flags_win_over_an_inputs_own_options_and_patterns_work_in_any_folder(tmp_path):
+    (folder := tmp_path / "scans [2024]").mkdir()
+    shutil.copy(RECEIPT, folder)
+    (folder / "job.yaml").write_text("inputs: [{input: '*.png', roi: [0, 0.5, 1, 0.5]}]")
+    (frame,) = parsed(
+        streamocr("run", "--config", folder / "job.yaml", "--roi", "0,0,1,0.25").stdout
+    )
+    assert [line["text"] for line in frame["lines"]] == ["Harbour Cafe"]
 
 
 def test_a_reader_that_leaves_causes_no_noise():

@@ -63,6 +63,25 @@ async def test_one_frame_a_page(kind):
     assert [(f.index, f.text) for f in frames] == [(n, f"Page number {n + 1}") for n in range(3)]
 
 
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+async def test_a_truncated_tiff_keeps_its_good_pages():
+    whole = encoded(
+        page("First page"),
+        "TIFF",
+        save_all=True,
+        append_images=[page("Lost")] * 2,
+        compression="tiff_lzw",
+    )
+    first, *_, last = await records(whole[: len(whole) // 2])
+    assert (first.text, last.type) == ("First page", "error")
+
+
+async def test_an_encrypted_pdf_says_so():
+    lock = b"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O(%s)/U(%s)>>/Root" % (b"o" * 32, b"u" * 32)
+    (error,) = await records(encoded(page("Secret"), "PDF").replace(b"/Root", lock))
+    assert error.code == "encrypted"
+
+
 @pytest.mark.parametrize("degrees", [90, 180, 270])
 async def test_a_turned_page_is_read_the_right_way_up(degrees):
     lines = ["The parcel left our depot on Monday", "and should reach you by Friday", "906"]
@@ -127,11 +146,12 @@ async def test_a_folder_is_read_in_natural_order_and_strays_are_counted(tmp_path
     for name in [*names, ".hidden.png"]:
         (tmp_path / name).write_bytes(encoded(page("text")))
     (tmp_path / "notes.txt").write_text("some notes\n" * 500)
+    (tmp_path / "car.txt").write_text("BMW service is due")
     (tmp_path / "sub/loop").symlink_to(tmp_path)
     os.mkfifo(tmp_path / "pipe")
     async with Pipeline() as ocr, ocr.stream(tmp_path) as stream:
         assert [frame.source async for frame in stream] == [str(tmp_path / name) for name in names]
-        assert stream.skipped == 3
+        assert stream.skipped == 4
     assert len(await records([tmp_path / names[0], f"{tmp_path}/page*.png"])) == 3
 
 

@@ -9,11 +9,10 @@ from pipeline.sinks.subtitles import Subtitles
 from pipeline.sinks.text import PlainText
 
 
-def span(start, end, text, row=0):
+def span(start, end, text, row=0, rise=0):
     top = 40 * row
-    return Span(
-        "film", 0, start, end, text, 1.0, ((0, top), (200, top), (200, top + 30), (0, top + 30))
-    )
+    box = (0, top), (200, top), (200, top + 30), (0, top + 30)
+    return Span("film", 0, start, end, text, 1.0, box, ((100, top + 15), (100, top + 15 - rise)))
 
 
 def written(records, sink=Subtitles, **options):
@@ -31,6 +30,11 @@ def test_lines_shown_together_are_one_cue_top_to_bottom_in_time_order():
         "1\n00:00:01,000 --> 00:00:02,000\nupper\nlower\n\n"
         "2\n01:01:01,500 --> 01:01:02,000\nlater\n\n"
     )
+
+
+def test_rolling_lines_keep_their_order():
+    spans = [span(n, n + 9, f"line {n}", 9 - n % 2 / 4, rise=360) for n in range(4)]
+    assert "line 0\nline 1\nline 2\nline 3\n" in written(spans)
 
 
 def test_text_stays_text():

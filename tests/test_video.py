@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from pipeline import Pipeline, SetupError, from_json, to_json
 from support import (
     HEIGHT,
+    SAMPLES,
     WIDTH,
     film,
     footage,
@@ -44,6 +45,18 @@ def slide(*lines):
 
 async def test_each_cue_is_one_span_on_its_own_frames(movie):
     assert await spans(movie) == CUES
+
+
+@pytest.mark.parametrize("texts", ["Yes|Yes?|Stop|Stop!", "Score 10|Score 100", "2|0|9|8"])
+async def test_short_cues_that_look_alike(tmp_path, texts):
+    cues = [(round(0.8 * n, 1), round(0.8 * n + 0.8, 1), t) for n, t in enumerate(texts.split("|"))]
+
+    def paint(time):
+        return subtitle(
+            Image.new("RGB", (WIDTH, HEIGHT), "teal"), cues[round(time * 25) // 20][2], size=40
+        )
+
+    assert await spans(film(tmp_path / "a.mp4", paint, cues[-1][1])) == cues
 
 
 async def test_footage_without_text_gives_nothing(tmp_path):
@@ -160,7 +173,7 @@ async def test_the_subtitles_preset_leaves_out_watermarks_and_signs(tmp_path):
 async def test_a_time_range(movie):
     expected = [(3.0, 3.2, CUES[2][2]), *CUES[3:5], (4.4, 5.0, CUES[5][2])]
     assert await spans(movie, start=3, end="0:05") == expected
-    assert await spans(movie, start=60) == []
+    assert [error.code for error in await records(movie, start=60)] == ["outside"]
 
 
 async def test_frames_at_a_fixed_rate(movie):
@@ -199,6 +212,13 @@ async def test_resuming_skips_the_inputs_before_the_checkpoint(movie):
     assert await spans([slide("done already"), movie], resume=checkpoint) == CUES
     with pytest.raises(SetupError, match="checkpoint"):
         await records(slide("another input"), resume=checkpoint)
+
+
+async def test_resuming_tells_videos_of_one_name_apart(movie):
+    inputs = [movie.read_bytes(), (SAMPLES / "train.mp4").read_bytes()]
+    whole = await records(inputs, updates=True)
+    last = [record for record in whole if record.type == "checkpoint"][-1]
+    assert await spans(inputs, resume=last) == await spans(inputs[1])
 
 
 async def test_videos_at_once_take_turns_and_keep_their_own_settings(movie):

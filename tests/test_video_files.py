@@ -93,6 +93,11 @@ async def test_a_truncated_video_gives_what_it_can_and_then_the_cause(tmp_path):
     assert "truncated" in error.message
 
 
+async def test_a_truncated_matroska_file_does_not_pass_as_whole(tmp_path):
+    whole = film(tmp_path / "a.mkv", paint, 6).read_bytes()
+    assert "truncated" in (await records(whole[: len(whole) // 2]))[-1].message
+
+
 async def test_audio_and_playlists_are_refused(tmp_path):
     with av.open(tmp_path / "a.m4a", "w") as container:
         stream = container.add_stream("aac", 8000, layout="mono")

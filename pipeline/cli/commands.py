@@ -1,6 +1,7 @@
 """The commands, their flags and their exit statuses."""
 
 import io
+import signal
 import sys
 from collections.abc import Coroutine, Sequence
 from importlib.metadata import version
@@ -102,19 +103,13 @@ def run(
 ) -> None:
     """Read the inputs. A terminal gets text, and a pipe gets JSON Lines."""
     video = None if fps is None else {"frame_rate": fps}
+    extent = {"roi": roi, "start": start, "end": end}
     ocr = _pipeline(
-        config,
-        set_,
-        models=models,
-        device=device,
-        outputs=output,
-        roi=roi,
-        start=start,
-        end=end,
-        video=video,
+        config, set_, models=models, device=device, outputs=output, video=video, **extent
     )
     check_outputs(ocr.settings.outputs, overwrite)
-    with configured_inputs(inputs, ocr.settings) as groups:
+    flagged = {key for key, value in extent.items() if value is not None}
+    with configured_inputs(inputs, ocr.settings, flagged) as groups:
         _fetch_models(ocr)
         status = _on_loop(run_inputs(ocr, groups, RunOptions(overwrite, updates, stats)))
     raise typer.Exit(status)
@@ -164,6 +159,7 @@ def _on_loop(work: Coroutine[Any, Any, T]) -> T:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that cleanup runs
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

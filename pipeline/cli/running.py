@@ -1,6 +1,7 @@
 """`streamocr run`: records to the outputs, until the inputs end or the user interrupts."""
 
 import asyncio
+import os
 import shutil
 import signal
 import sys
@@ -24,6 +25,7 @@ from pipeline.sources.media import survey
 from pipeline.threads import Threads
 
 SOME_FAILED, INTERRUPTED = 1, 130
+LAST_GRACE = 3.0  # seconds
 
 
 class Group(NamedTuple):
@@ -41,8 +43,13 @@ class RunOptions:
 
 
 @contextmanager
-def configured_inputs(named: Sequence[str] | None, settings: Settings) -> Iterator[list[Group]]:
-    entries = [ConfiguredInput(input=path) for path in named] if named else settings.inputs
+def configured_inputs(
+    named: Sequence[str] | None, settings: Settings, flagged: set[str]
+) -> Iterator[list[Group]]:
+    """`flagged` names the settings given as flags, which win over an input's own."""
+    flags = {key: getattr(settings, key) for key in flagged}
+    listed = [ConfiguredInput(input=path) for path in named] if named else settings.inputs
+    entries = [entry.model_copy(update=flags) for entry in listed]
     if not entries:
         raise SetupError("nothing to read: name an INPUT, or list `inputs` in the config")
     with ExitStack() as stack:
@@ -99,6 +106,8 @@ class _Interrupts:
     def _on_signal(self) -> None:
         if self.received or self.stream is None:
             self.scope.cancel()
+            # A write to a pipe that nobody reads never returns.
+            asyncio.get_running_loop().call_later(LAST_GRACE, os._exit, INTERRUPTED)
         else:
             complain("finishing what is in flight; interrupt again to stop at once")
             self.stream.finish()
@@ -125,7 +134,9 @@ async def run_inputs(ocr: Pipeline, groups: Sequence[Group], options: RunOptions
                 show_stats(ocr.stats())
     if skipped:
         complain(f"skipped {skipped} hidden or stray file{'s' * (skipped != 1)}")
-    if ocr.settings.outputs and console.is_terminal:
+    if not tally.counts and not interrupts.received:
+        complain("found nothing to read")
+    if ocr.settings.outputs and console.is_terminal and tally.counts.keys() - {"error"}:
         complain(f"wrote {tally} to {', '.join(map(str, ocr.settings.outputs))}")
     return INTERRUPTED if interrupts.received else SOME_FAILED * bool(tally.counts["error"])
 

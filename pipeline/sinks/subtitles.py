@@ -11,6 +11,7 @@ import numpy as np
 
 from pipeline.records import Checkpoint, Record, Span
 from pipeline.sinks.text import clock, printable
+from stages.ocr.geometry import Quad
 from stages.ocr.order import reading_order
 
 # Cues wait for the open spans in them to end, as their text may improve, but not for a logo.
@@ -33,7 +34,7 @@ def cues(spans: Sequence[Span], start: float, end: float) -> Iterator[Cue]:
         while waiting and waiting[-1].start <= begin:
             shown.append(waiting.pop())
         if shown := [span for span in shown if span.end >= finish]:
-            order = reading_order([np.array(span.box) for span in shown])
+            order = reading_order([_box_at(span, (begin + finish) / 2) for span in shown])
             yield Cue(begin, finish, tuple(shown[index].text for index in order))
 
 
@@ -96,6 +97,14 @@ class Subtitles:
             return html.escape(line, quote=False)
         # SRT has no escapes; a word joiner breaks up what players take for markup or times.
         return re.sub(r"<(?=[/A-Za-z])|\{(?=\\|\w:)|\\(?=[Nnh])|--(?=>)", "\\g<0>\u2060", line)
+
+
+def _box_at(span: Span, time: float) -> Quad:
+    """Rolling lines are all read in one place, so their boxes alone give no order."""
+    box, (first, last) = np.array(span.box, float), np.array(span.path)
+    progress = (time - span.start) / (span.end - span.start)
+    moved: Quad = box - box.mean(axis=0) + first + (last - first) * progress
+    return moved
 
 
 def _is_sliver(cue: Cue, of: Cue) -> bool:

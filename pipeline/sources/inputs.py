@@ -43,6 +43,8 @@ class Source:
 async def each_input(inputs: Inputs) -> AsyncGenerator[Input]:
     if isinstance(inputs, str | os.PathLike | bytes | bytearray | Image.Image | np.ndarray):
         yield inputs
+    elif isinstance(inputs, io.IOBase):  # iterable, but its lines are no inputs
+        raise TypeError("an input is a path or bytes, not an open file")
     elif isinstance(inputs, AsyncIterable):
         async for item in inputs:
             yield item

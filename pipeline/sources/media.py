@@ -1,12 +1,13 @@
 """What a source holds, known by its content and never by its suffix."""
 
+import itertools
 import stat
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-from PIL import UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from pipeline.sources import images
 from pipeline.sources.inputs import Source
@@ -41,7 +42,7 @@ def _survey_file(source: Source) -> Contents:
             if image.format in ("GIF", "PNG") and getattr(image, "is_animated", False):
                 return Contents("video")
             paged = image.format in ("TIFF", "WEBP", "AVIF")  # elsewhere, extra frames are previews
-            return Contents("image", getattr(image, "n_frames", 1) if paged else 1)
+            return Contents("image", _count_pages(image) if paged else 1)
         if b"%PDF-" in head:
             from pipeline.sources import pdf
 
@@ -50,6 +51,18 @@ def _survey_file(source: Source) -> Contents:
 
     with open_video(source):
         return Contents("video")
+
+
+def _count_pages(image: Image.Image) -> int:
+    """Where the file breaks off, that page is counted too, and gives the error."""
+    for index in itertools.count(1):
+        try:
+            image.seek(index)
+        except EOFError:
+            return index
+        except Exception:
+            break
+    return index + 1
 
 
 def load_page(source: Source, contents: Contents, index: int) -> Array:

@@ -1,6 +1,7 @@
 """Video frames as a player shows them: upright, with square pixels, timed from the first."""
 
 import math
+import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -118,6 +119,8 @@ def shots(source: Source, start: float = 0, end: float = math.inf) -> Generator[
                 decoding.drain()
             if decoding.damage:
                 raise InputError(decoding.damage, "damaged")
+            if until <= start:
+                raise InputError(f"the video ends at {until:.1f} s, before `start`", "outside")
             return
 
 
@@ -150,7 +153,7 @@ class _Decoding:
             yield screen, current, round(time, 6), round(following, 6)
             current, time = frame, following
         until = time + (float(current.duration * (self._stream.time_base or 0)) or self._step)
-        self._check_length(until)
+        self._check_length(origin, until)
         yield screen, current, round(time, 6), round(until, 6)
 
     def drain(self) -> None:
@@ -187,8 +190,13 @@ class _Decoding:
         except av.FFmpegError as error:
             self.damage = f"the video breaks off: {error.strerror}"
 
-    def _check_length(self, decoded: float) -> None:
-        promised = float((self._stream.duration or 0) * (self._stream.time_base or 0))
-        indexed = self._stream.frames > 0  # otherwise the length is only an estimate
-        if indexed and decoded < promised - 1:
+    def _check_length(self, origin: float, decoded: float) -> None:
+        stream = self._stream
+        if stream.frames:
+            promised = float((stream.duration or 0) * (stream.time_base or 0))
+        elif tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+            promised = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3]) - origin  # Matroska
+        else:
+            return  # any other length is only an estimate
+        if decoded < promised - 1:
             self.damage = f"the video is truncated: it ends at {decoded:.1f} s of {promised:.1f} s"

@@ -21,6 +21,8 @@ class Sighting(NamedTuple):
     end: float
     lingered: float
     """Until when most of its ink was there, changed or not."""
+    entry: tuple[int, int] | None = None
+    """Its centre at `start`, if that is not the centre of `place`."""
     live: bool = True
     moving: bool = False
     cropped: bool = False

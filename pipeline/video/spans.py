@@ -1,11 +1,12 @@
 """From sightings to spans: which sightings are one appearance of one line, and its best text."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from pipeline.records import Checkpoint, Open, Span, box_of
+from pipeline.records import Checkpoint, Open, Point, Span, box_of
 from pipeline.settings import VideoSettings
 from pipeline.video import subtitles, wording
 from pipeline.video.sighting import Sighting
@@ -15,8 +16,8 @@ from stages.ocr.recognition import Reading
 SEAMLESS = 0.05  # seconds; a still line that is away for longer has appeared anew
 OUT_OF_SIGHT = 1.0  # a moving line may be lost for this long
 REDISCOVERY = 0.5  # how long it can take to find a line that is already there
-KEYSTROKE = 1.0  # a longer pause makes what is typed so far a span
-FLEETING = 0.28
+KEYSTROKE = 1.0  # once typing, a longer pause makes what is typed so far a span
+FLEETING = 0.45  # text that grows sooner than this is being typed
 LONGEST_CRAWL = 400  # characters; an endless ticker is cut into spans
 
 
@@ -24,6 +25,7 @@ LONGEST_CRAWL = 400  # characters; an endless ticker is cut into spans
 class _Appearance:
     id: int
     start: float
+    entry: Point
     reading: Reading
     quad: Quad
     last: Sighting
@@ -33,6 +35,13 @@ class _Appearance:
     moved: bool = False
     announced: bool = False
     resumed: bool = False
+
+    @classmethod
+    def of(cls, number: int, first: Sighting) -> Self:
+        start, entry = first.start, first.entry or first.place.centre
+        return cls(
+            number, start, entry, first.reading, first.quad, first, start, moved=first.moving
+        )
 
     @property
     def grace(self) -> float:
@@ -82,37 +91,22 @@ class SpanBook:
         return self._close(list(self._open))
 
     def _place(self, sighting: Sighting) -> None:
-        ended = [appearance for appearance in self._open if not appearance.last.live]
-        ended.sort(
-            key=lambda each: (
-                each.reading.letters != sighting.reading.letters,
-                -sighting.place.share_in(each.last.place),
-            )
-        )
-        for appearance in ended:
+        def fit(each: _Appearance) -> tuple[bool, float]:
+            same = each.reading.letters == sighting.reading.letters
+            return same, sighting.place.share_in(each.last.place)
+
+        ended = (appearance for appearance in self._open if not appearance.last.live)
+        for appearance in sorted(ended, key=fit, reverse=True):
             if reading := _continued(appearance, sighting):
+                appearance.typed |= _is_typed_on(appearance, sighting)
                 if reading.letters != appearance.reading.letters:
                     appearance.reworded = sighting.start
                 if reading is not appearance.reading:
                     appearance.reading, appearance.quad = reading, sighting.quad
-                appearance.typed = _is_typed_on(appearance, sighting) or appearance.typed
                 appearance.resumed = False
                 _extend(appearance, sighting)
                 return
-        typed = any(_is_typed_on(appearance, sighting) for appearance in ended)
-        reading, quad = sighting.reading, sighting.quad
-        self._open.append(
-            _Appearance(
-                self._next_id,
-                sighting.start,
-                reading,
-                quad,
-                sighting,
-                sighting.start,
-                typed,
-                sighting.moving,
-            )
-        )
+        self._open.append(_Appearance.of(self._next_id, sighting))
         self._next_id += 1
 
     def _close_before(self, time: float) -> list[Open | Span]:
@@ -146,7 +140,8 @@ class SpanBook:
     def _span(self, appearance: _Appearance) -> Span:
         reading, box = appearance.reading, box_of(appearance.quad)
         times = appearance.start, appearance.last.end
-        return Span(self._source, appearance.id, *times, reading.text, round(reading.score, 4), box)
+        score, path = round(reading.score, 4), (appearance.entry, appearance.last.place.centre)
+        return Span(self._source, appearance.id, *times, reading.text, score, box, path)
 
 
 def _position(sighting: Sighting) -> tuple[int, int]:
@@ -156,12 +151,11 @@ def _position(sighting: Sighting) -> tuple[int, int]:
 def _restored(span: Span, *, announced: bool) -> _Appearance:
     reading = Reading(span.text, (span.score,) * len(span.text.replace(" ", "")))
     quad = np.array(span.box, np.float32)
-    last = Sighting(
-        object(), reading, quad, Rect.around(quad), span.start, span.end, span.end, False
-    )
-    return _Appearance(
-        span.id, span.start, reading, quad, last, span.end, announced=announced, resumed=True
-    )
+    place = Rect.around(quad)
+    place = place.moved(*np.subtract(span.path[1], place.centre))
+    last = Sighting(object(), reading, quad, place, span.start, span.end, span.end, span.path[0])
+    appearance = _Appearance.of(span.id, last._replace(live=False))
+    return replace(appearance, announced=announced, resumed=True)
 
 
 def _extend(appearance: _Appearance, sighting: Sighting) -> None:
@@ -193,10 +187,7 @@ def _continued(appearance: _Appearance, new: Sighting) -> Reading | None:
     if old.lingered > new.start and wording.adds_caret(old.reading, new.reading):
         return new.reading
     if _is_typed_on(appearance, new):
-        pause = old.changed_at - old.start
-        typing = appearance.typed or len(old.reading.letters) <= 3 or pause < FLEETING
-        if typing and old.changed_at - appearance.reworded < KEYSTROKE:
-            return new.reading
+        return new.reading
     if old.nearly_intact and wording.adds_caret(new.reading, old.reading):
         return appearance.reading
     return better if appearance.resumed or _is_misreading(old, new) else None
@@ -211,13 +202,18 @@ def _is_misreading(old: Sighting, new: Sighting) -> bool:
     # Text that gains or loses a character shifts, unless the character was only hidden.
     same_extent = abs(old.place.width - new.place.width) < 0.25 * new.place.height
     recounted = len(old.reading.letters) != len(new.reading.letters)
-    hidden = old.nearly_intact and same_extent and recounted
+    same_ends = all(old.reading.text[end] == new.reading.text[end] for end in (0, -1))
+    hidden = old.nearly_intact and same_extent and recounted and same_ends
     if old.moving or new.moving or old.covered or hidden:  # even so, a changed number is news
         return not any(all(map(str.isdigit, pair)) for pair in differences)
     return not differences
 
 
 def _is_typed_on(appearance: _Appearance, new: Sighting) -> bool:
+    """Typed text grows quickly and stays put, whereas a longer centred cue shifts."""
     old = appearance.last
-    stayed = old.lingered > new.start and old.place.share_in(new.place) > 0.4
-    return stayed and wording.extends(new.reading, old.reading)
+    stayed = old.lingered > new.start and old.place == Rect.around(old.quad)
+    quick = appearance.typed or old.changed_at - old.start < FLEETING
+    typing = quick and old.changed_at - appearance.reworded < KEYSTROKE
+    same_line = old.place.share_in(new.place) > 0.4
+    return stayed and typing and same_line and wording.extends(new.reading, old.reading)

@@ -135,7 +135,10 @@ class Track:
         reach = self.rect.grown(self.strokes.height / 2, 0)
         self.cropped = reach.left <= 0 or reach.right >= now.luma.shape[1]
         self._follower = Follower(self.strokes, now.time)
-        self.start, backwards = trace_back(self.strokes, history, exact=similar)
+        # In a short line, a little ink is all that tells one character from another.
+        exact = similar or len(found.reading.letters) < 5
+        self.start, backwards = trace_back(self.strokes, history, exact)
+        self._entry = self.rect.moved(*backwards.offset).centre
         self.moving = backwards.moving
         if self.moving:
             self._follower.velocity = backwards.velocity
@@ -240,6 +243,7 @@ class Track:
             start=self.start,
             end=self._lingered if self.moving else times[faded_frames(levels)],
             lingered=self._lingered,
+            entry=self._entry,
             moving=self.moving,
             cropped=self.cropped,
             contrast=self.strokes.contrast,

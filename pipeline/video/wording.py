@@ -5,15 +5,18 @@ from difflib import SequenceMatcher
 from stages.ocr.recognition import Reading
 
 SURE = 0.75
-LONE_CHARACTER = 0.995
+STRAIGHT_LINES = "17AEFHIKLMNTVWXYZilvxy一二三十丨人入工王口"
+LONE_STRAIGHT_LINES = 0.995
 CARETS = "|_丨lI"  # what a text cursor is read as
 
 
 def is_text(reading: Reading, min_score: float) -> bool:
     """Road markings and railings read as one or two strokes, so short text must be surer."""
-    letters = sum(character.isalnum() for character in reading.text)
-    least = {1: LONE_CHARACTER, 2: (1 + min_score) / 2}.get(letters, min_score)
-    return letters > 0 and reading.score >= max(least, min_score)
+    letters = [character for character in reading.text if character.isalnum()]
+    least = min_score if len(letters) > 2 else (1 + min_score) / 2
+    if len(letters) == 1 and letters[0] in STRAIGHT_LINES:
+        least = max(least, LONE_STRAIGHT_LINES)
+    return bool(letters) and reading.score >= least
 
 
 def quality(reading: Reading) -> float:

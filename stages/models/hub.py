@@ -28,7 +28,7 @@ def _verified(repository: str, name: str, sha256: str, download: bool) -> Path:
     try:
         path = hf_hub_download(repo_id, name, revision=revision, force_download=bool(cached))
     except Exception as error:  # the hub client lets its HTTP library's errors through
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        cause = str(error.__cause__ or error).strip().partition("\n")[0].removesuffix(": None.")
         raise ModelError(
             f"cannot reach the model hub at {constants.ENDPOINT} for {repo_id} ({cause}).\n"
             "To run without the hub, give a folder that holds the models: --models DIR"

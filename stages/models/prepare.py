@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import uuid
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def prepare_model(
             _publish(alphabet_path, json.dumps(alphabet).encode())
             _publish(path, graph)
         alphabet = json.loads(alphabet_path.read_bytes())
-    except OSError as error:
+    except (OSError, json.JSONDecodeError) as error:
         raise ModelError(f"cannot prepare {source} in cache_dir {cache}: {error}") from error
     return Model(role, path, gears, _outputs(role, gears), tuple(alphabet))
 
@@ -51,8 +52,11 @@ def _fingerprint(source: Path, options: object) -> str:
 
 
 def _publish(path: Path, content: bytes) -> None:
-    """Another process sees the whole file or none."""
+    """Another process sees the whole file or none, even after a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
-    draft.write_bytes(content)
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
     draft.replace(path)

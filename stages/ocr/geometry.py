@@ -51,6 +51,10 @@ class Rect(NamedTuple):
     def area(self) -> int:
         return self.width * self.height
 
+    @property
+    def centre(self) -> tuple[int, int]:
+        return (self.left + self.right) // 2, (self.top + self.bottom) // 2
+
     def grown(self, across: float, down: float) -> "Rect":
         x, y = round(across), round(down)
         return Rect(self.left - x, self.top - y, self.right + x, self.bottom + y)
