@@ -71,7 +71,7 @@ def test_a_line_is_traced_back_to_its_first_frame():
     history = [
         SimpleNamespace(time=n, luma=luma("Platform 358" * (n >= 4), n / 25)) for n in range(9)
     ]
-    assert trace_back(Strokes(history[-1].luma, QUAD), history, exact=False)[0] == 4
+    assert trace_back(Strokes(history[-1].luma, QUAD), history, 0.8)[0] == 4
 
 
 @pytest.mark.parametrize(

@@ -184,10 +184,14 @@ class Strokes:
         covered = None if shifted else self._foreign(patch)
         if covered is not None:
             lost, gained = lost & ~covered, gained & ~covered
-        if self._is_local(lost, least, shifted):
+        # Resampling wears every character alike, whereas an edit is local. A short line that
+        # has merely jumped gets no such benefit of the doubt: it is more likely the next cue.
+        long = np.count_nonzero(self._inked) > 5 * len(self._window)
+        most_wear = (3 * slack + 0.1 * long) * self._character if shifted else 0
+        if self._is_local(lost, least, most_wear):
             return Match(True, False, kept, visibility, lost, covered is not None)
         gained = self._stroke_like(gained, patch) if gains >= least else gained
-        changed = self._is_local(gained, least, shifted)
+        changed = self._is_local(gained, least, most_wear)
         return Match(False, changed, kept, visibility, gained, covered is not None)
 
     def _ceiling_over(self, patch: Array) -> Array:
@@ -219,13 +223,12 @@ class Strokes:
         near = cv2.dilate(places.view(np.uint8)[None], np.ones((1, self._unit | 1), np.uint8))
         return (near.T if self._upright else near).view(bool)
 
-    def _is_local(self, pixels: Array, least: float, shifted: bool) -> bool:
+    def _is_local(self, pixels: Array, least: float, most_wear: float) -> bool:
         """Whether `least` of the pixels fall on one character."""
         if np.count_nonzero(pixels) < least:
             return False
         counts = self._along(pixels)
-        # Resampling wears every character alike, whereas an edit is local.
-        wear = 2 * np.median(counts[self._inked]) if shifted else 0
+        wear = min(2 * np.median(counts[self._inked]), most_wear) if most_wear else 0
         return bool(counts.max() >= least + wear)
 
     def _along(self, pixels: Array) -> Array:

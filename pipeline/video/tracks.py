@@ -95,17 +95,19 @@ def faded_frames(visibilities: Sequence[float]) -> int:
     return count
 
 
-def trace_back(strokes: Strokes, history: Sequence[Moment], exact: bool) -> tuple[float, Follower]:
+def trace_back(
+    strokes: Strokes, history: Sequence[Moment], enough: float
+) -> tuple[float, Follower]:
     """When strokes that are in the last frame of `history` appeared, and how they got there.
 
-    Unless `exact`, a little missing ink is put down to the background.
+    While more than `enough` of the ink is there, what is missing is put down to the background.
     """
     follower = Follower(strokes, history[-1].time)
     first, trail = len(history) - 1, [1.0]
     for index in reversed(range(first)):
         match = follower.look(history[index])
-        enough = MOSTLY if follower.moving else 1 if exact else NEARLY_ALL
-        if (not match.lost or match.kept > enough) and len(trail) == 1:
+        least = MOSTLY if follower.moving else enough
+        if (not match.lost or match.kept > least) and len(trail) == 1:
             first, trail = index, [match.visibility]
             continue
         trail.append(match.visibility)
@@ -136,8 +138,8 @@ class Track:
         self.cropped = reach.left <= 0 or reach.right >= now.luma.shape[1]
         self._follower = Follower(self.strokes, now.time)
         # In a short line, a little ink is all that tells one character from another.
-        exact = similar or len(found.reading.letters) < 5
-        self.start, backwards = trace_back(self.strokes, history, exact)
+        enough = 1 if similar else max(1 - 0.04 * len(found.reading.letters), NEARLY_ALL)
+        self.start, backwards = trace_back(self.strokes, history, enough)
         self._entry = self.rect.moved(*backwards.offset).centre
         self.moving = backwards.moving
         if self.moving:

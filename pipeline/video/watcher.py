@@ -177,7 +177,7 @@ class Watcher:
 
     def _is_scrolling(self, quad: Quad) -> bool:
         recent = list(self._history)[-8:]
-        _, follower = trace_back(Strokes(recent[-1].luma, quad), recent, exact=False)
+        _, follower = trace_back(Strokes(recent[-1].luma, quad), recent, MOSTLY)
         return bool(abs(follower.offset[1]) > max(abs(follower.offset[0]), 1))
 
 
