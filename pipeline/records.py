@@ -14,7 +14,7 @@ Box: TypeAlias = tuple[Point, ...]
 
 
 def box_of(quad: Quad) -> Box:
-    return tuple((round(x), round(y)) for x, y in quad.tolist())
+    return tuple((max(round(x), 0), max(round(y), 0)) for x, y in quad.tolist())
 
 
 @dataclass(frozen=True, slots=True)

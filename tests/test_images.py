@@ -109,6 +109,11 @@ async def test_a_line_wider_than_the_widest_gear_is_read_whole():
     ]
 
 
+@pytest.mark.parametrize("digit", "174")
+async def test_a_tall_lone_digit_is_read_upright(digit):
+    assert texts(await read(write(page(), (250, 70), digit, 48))) == [digit]
+
+
 async def test_a_tightly_cropped_line():
     image = page("Serial number 4471")
     left, top, right, bottom = ImageFont.load_default(28).getbbox("Serial number 4471")

@@ -47,7 +47,7 @@ async def test_each_cue_is_one_span_on_its_own_frames(movie):
     assert await spans(movie) == CUES
 
 
-@pytest.mark.parametrize("texts", ["Yes|Yes?|Stop|Stop!", "Score 10|Score 100", "1|0|9|8|0|6"])
+@pytest.mark.parametrize("texts", ["Yes|Yes?|Stop|Stop!", "Score 10|Score 100", "2|1|0|9|8|0|6"])
 async def test_short_cues_that_look_alike(tmp_path, texts):
     cues = [(round(0.8 * n, 1), round(0.8 * n + 0.8, 1), t) for n, t in enumerate(texts.split("|"))]
 

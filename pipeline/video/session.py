@@ -23,7 +23,7 @@ from stages.ocr.geometry import Quad, Rect
 from stages.ocr.orientation import Found
 from stages.shapes.tensors import Array
 
-BURSTS_AHEAD = 8
+BURSTS_AHEAD = 6
 
 
 async def read_video(
@@ -96,7 +96,8 @@ class _Session:
         detected = await self._detect(picture, plan.to_detect)
         quads = detected + _apart_from(detected, plan.to_read)
         found = await self._reader.recognize(picture, quads)
-        return [line for line in found if wording.is_text(line.reading, self._settings.min_score)]
+        least, expects = self._settings.min_score, self._watcher.expects
+        return [f for f in found if wording.is_text(f.reading, least, expected=expects(f))]
 
     async def _detect(self, picture: Array, areas: Sequence[Rect]) -> list[Quad]:
         watcher = self._watcher

@@ -101,30 +101,30 @@ class Watcher:
                 ready.append(quad)
         return ready
 
+    def expects(self, line: Found) -> bool:
+        """Whether it stands where a short, still line of its size has just changed."""
+        rect = Rect.around(line.quad)
+        places = (track.rect for track in self._due if not track.moving)
+        return any(
+            rect.share_in(place) > 0.7
+            and 2 * rect.height > place.height
+            and 4 * rect.height > place.width
+            for place in places
+        )
+
     def admit(self, lines: Sequence[Found]) -> list[Sighting]:
         """Takes what was read since `probe`. Gives every live sighting, and those now ended."""
-        now, history = self._history[-1], list(self._history) if lines else []
+        now = self._history[-1]
         replaced: dict[Track, float] = {}
         new = []
         for line in lines:
             earlier = [track for track in self.tracks if _is_succeeded(track, line)]
             intact = [t for t in earlier if t.lost_at is None and not self._has_emerged(t)]
             if intact and not _rewrites(line, intact):
-                for track in intact:
-                    same = track.reading.letters == line.reading.letters
-                    track.confirm(now, [line.reading] * same)
-                    self._due = [other for other in self._due if other is not track]
-                continue
-            similar = any(old.kept > MOSTLY for old in earlier)
-            new.append(track := Track(line, history, similar=similar))
-            for old in earlier:
-                changed_at = old.changed_at if old.lost_at is None else old.lost_at
-                track.start = max(track.start, old.start, min(changed_at or 0, now.time))
-            if track.cropped and (speed := track.sideways_speed):
-                wait = min(CRAWL_TIME, 0.4 * self._whole.width / speed)
-                self._crossing.append((track.rect.grown(self._whole.width, 0), now.time + wait))
-            replaced |= dict.fromkeys(earlier, track.start)
-
+                self._confirm(intact, line)
+            else:
+                new.append(self._begin(line, earlier))
+                replaced |= dict.fromkeys(earlier, new[-1].start)
         for track in self.tracks:
             if track not in replaced and self._has_left(track):
                 replaced[track] = now.time if track.kept > MOSTLY else math.inf
@@ -143,6 +143,23 @@ class Watcher:
 
     def finish(self) -> list[Sighting]:
         return [track.ended(self._history[-1]) for track in self.tracks]
+
+    def _confirm(self, tracks: Sequence[Track], line: Found) -> None:
+        for track in tracks:
+            same = track.reading.letters == line.reading.letters
+            track.confirm(self._history[-1], [line.reading] if same else [])
+        self._due = [track for track in self._due if track not in tracks]
+
+    def _begin(self, line: Found, earlier: Sequence[Track]) -> Track:
+        """A new track, which starts no sooner than the lines that it replaces changed."""
+        now = self._history[-1]
+        track = Track(line, list(self._history), similar=any(old.kept > MOSTLY for old in earlier))
+        for old in earlier:
+            track.start = max(track.start, old.start, old.lost_at or old.changed_at or 0)
+        if track.cropped and (speed := track.sideways_speed):
+            wait = min(CRAWL_TIME, 0.4 * self._whole.width / speed)
+            self._crossing.append((track.rect.grown(self._whole.width, 0), now.time + wait))
+        return track
 
     def _accounted_for(self) -> list[Track]:
         """The tracks whose boxes need no detector."""
@@ -189,9 +206,8 @@ def _is_succeeded(track: Track, line: Found) -> bool:
     shared = old & new
     if track.moving and old.share_in(new) > 0.8:  # perhaps only a part of it was read
         return True
-    return shared.height > 0.5 * max(old.height, new.height) and shared.width > 0.5 * min(
-        old.width, new.width
-    )
+    same_row = shared.height > 0.5 * max(old.height, new.height)
+    return same_row and shared.width > 0.5 * min(old.width, new.width)
 
 
 def _rewrites(line: Found, intact: Sequence[Track]) -> bool:

@@ -10,13 +10,16 @@ LONE_STRAIGHT_LINES = 0.995
 CARETS = "|_丨lI"  # what a text cursor is read as
 
 
-def is_text(reading: Reading, min_score: float) -> bool:
-    """Road markings and railings read as one or two strokes, so short text must be surer."""
+def is_text(reading: Reading, min_score: float, *, expected: bool = False) -> bool:
+    """Road markings and railings read as one or two strokes, so short text must be surer.
+
+    That is waived where text is `expected`, because it takes the place of other text.
+    """
     letters = [character for character in reading.text if character.isalnum()]
     least = min_score if len(letters) > 2 else (1 + min_score) / 2
     if len(letters) == 1 and letters[0] in STRAIGHT_LINES:
         least = max(least, LONE_STRAIGHT_LINES)
-    return bool(letters) and reading.score >= least
+    return bool(letters) and reading.score >= (min_score if expected else least)
 
 
 def quality(reading: Reading) -> float:

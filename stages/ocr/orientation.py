@@ -19,11 +19,12 @@ class Found(NamedTuple):
 
 
 class Retry(NamedTuple):
-    """Line number `line` read as `quad` wins if it scores `margin` more."""
+    """Line number `line` read as `quad` wins if it scores `margin` more, and at `least` so much."""
 
     line: int
     quad: Quad
     margin: float
+    least: float = DOUBTFUL
 
 
 def likeliest(quad: Quad) -> Quad:
@@ -36,8 +37,10 @@ def doubted_alone(found: Sequence[Found]) -> list[Retry]:
     for line, (quad, reading) in enumerate(found):
         if reading.score < DOUBTFUL and length(quad) >= TALL * thickness(quad):
             retries.append(Retry(line, turned(quad, 2), MARGIN))
-        if _heading(quad) == 1 and len(reading.letters) <= 1:  # perhaps one upright character
-            retries.append(Retry(line, turned(quad, 3), -MARGIN / 2))
+        if (
+            _heading(quad) == 1 and len(reading.letters) <= 1
+        ):  # one character is upright, if anything
+            retries.append(Retry(line, _roomy(turned(quad, 3)), -1, least=0.3))
     return retries
 
 
@@ -61,9 +64,16 @@ def settled(
 ) -> list[Found]:
     best = list(found)
     for retry, other in zip(retries, again, strict=True):
-        if other.reading.score >= max(best[retry.line].reading.score + retry.margin, DOUBTFUL):
+        if other.reading.score >= max(best[retry.line].reading.score + retry.margin, retry.least):
             best[retry.line] = other
     return best
+
+
+def _roomy(quad: Quad) -> Quad:
+    """A narrow character such as 1 reads well only with some space either side."""
+    spare = (quad[1] - quad[0]) * max(0.75 * thickness(quad) / max(length(quad), 1) - 1, 0) / 2
+    wider: Quad = quad + np.array([-spare, spare, spare, -spare])
+    return wider
 
 
 def _heading(quad: Quad) -> int:
