@@ -108,10 +108,11 @@ async def test_typing_gives_the_finished_line(tmp_path, speed):
     assert start < 1.5
 
 
-async def test_a_fade_is_one_span_from_its_first_faint_frame_to_its_last(tmp_path):
+@pytest.mark.parametrize("behind", [footage, lambda _: Image.new("RGB", (WIDTH, HEIGHT), "grey")])
+async def test_a_fade_is_one_span_from_its_first_faint_frame_to_its_last(tmp_path, behind):
     def paint(time):
         opacity = max(min(1, (time - 0.56) / 0.4, (3 - time) / 0.4), 0)
-        return Image.blend(footage(time), subtitle(footage(time), "Many years later"), opacity)
+        return Image.blend(behind(time), subtitle(behind(time), "Many years later"), opacity)
 
     ((start, end, text),) = await spans(film(tmp_path / "a.mp4", paint, 4))
     assert text == "Many years later"

@@ -10,6 +10,7 @@ from PIL import Image
 from pipeline.settings import VideoSettings
 from pipeline.video import wording
 from pipeline.video.edges import EdgeMeter, Grid
+from pipeline.video.looks import _joined_up
 from pipeline.video.novelty import Novelty
 from pipeline.video.sighting import Sighting
 from pipeline.video.spans import SpanBook
@@ -95,6 +96,14 @@ def test_only_new_text_earns_a_look():
     (area,) = looks[6]
     assert area.holds(Rect(295, 303, 345, 328))
     assert area.area < WHOLE.area / 10
+
+
+def test_pieces_of_a_line_are_joined_but_neighbours_are_not():
+    def shifted(across, down):
+        return QUAD + np.array([across, down])
+
+    lines = _joined_up([shifted(185, 2), QUAD, shifted(420, 0), shifted(0, 40)])
+    assert sorted(Rect.around(line).width for line in lines) == [180, 180, 365]
 
 
 def test_sightings_of_one_text_are_one_span_unless_it_left_between():

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from pipeline.concurrency import gather
 from pipeline.reader import Reader
 from pipeline.regions import merged
@@ -51,7 +53,23 @@ async def new_quads(
         if not cut:
             break
         areas, pieces = merged(wider), cut
-    return complete
+    return _joined_up(complete)
+
+
+def _joined_up(quads: Sequence[Quad]) -> list[Quad]:
+    """On a busy background the detector can break a line at a space."""
+    lines: list[Quad] = []
+    for quad in sorted(quads, key=lambda each: each[0, 0]):
+        for index, line in enumerate(lines):
+            steps = abs(quad[0, 1] - line[1, 1]), abs(quad[3, 1] - line[2, 1])
+            height = min(thickness(line), thickness(quad))
+            follows = -height < quad[0, 0] - line[1, 0] < 0.35 * height
+            if follows and max(steps) < 0.25 * height:
+                lines[index] = np.array([line[0], quad[1], quad[2], line[3]])
+                break
+        else:
+            lines.append(quad)
+    return lines
 
 
 def _is_cut(quad: Quad, area: Rect, bound: Rect) -> bool:

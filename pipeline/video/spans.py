@@ -18,6 +18,7 @@ OUT_OF_SIGHT = 1.0  # a moving line may be lost for this long
 REDISCOVERY = 0.5  # how long it can take to find a line that is already there
 KEYSTROKE = 1.0  # once typing, a longer pause makes what is typed so far a span
 FLEETING = 0.45  # text that grows sooner than this is being typed
+CONFIRMATION = 0.2  # in `wording.quality`: just under one sure character
 LONGEST_CRAWL = 400  # characters; an endless ticker is cut into spans
 
 
@@ -35,6 +36,8 @@ class _Appearance:
     moved: bool = False
     announced: bool = False
     resumed: bool = False
+    confirmations: int = 0
+    """How many later sightings were read as the same text."""
 
     @classmethod
     def of(cls, number: int, first: Sighting) -> Self:
@@ -100,7 +103,9 @@ class SpanBook:
             if reading := _continued(appearance, sighting):
                 appearance.typed |= _is_typed_on(appearance, sighting)
                 if reading.letters != appearance.reading.letters:
-                    appearance.reworded = sighting.start
+                    appearance.reworded, appearance.confirmations = sighting.start, 0
+                elif sighting.reading.letters == reading.letters:
+                    appearance.confirmations += 1
                 if reading is not appearance.reading:
                     appearance.reading, appearance.quad = reading, sighting.quad
                 appearance.resumed = False
@@ -172,14 +177,19 @@ def _continued(appearance: _Appearance, new: Sighting) -> Reading | None:
     moving = old.moving or new.moving
     if new.start > old.lingered + (OUT_OF_SIGHT if moving else SEAMLESS):
         return None
-    better = max(appearance.reading, new.reading, key=wording.quality)
+    # A text that was read twice outweighs a slightly surer one that was read once.
+    lead = wording.quality(new.reading) - wording.quality(appearance.reading)
+    rival = new.reading.letters != appearance.reading.letters and appearance.confirmations > 0
+    better = new.reading if lead > CONFIRMATION * rival else appearance.reading
     size = min(new.place.height, new.place.width)
     overlaps = max(old.place.share_in(new.place), new.place.share_in(old.place)) > 0.4
     near = (old.place.grown(3 * size, size / 2) & new.place).area > 0
     if new.reading.letters in (old.reading.letters, appearance.reading.letters):
         if not (overlaps or moving or appearance.resumed):
             return None
-        return better if new.reading.letters == appearance.reading.letters else appearance.reading
+        if new.reading.letters == appearance.reading.letters:
+            return better
+        return appearance.reading
     if not (near if moving else overlaps):
         return None
     if moving and (old.cropped or new.cropped) and len(appearance.reading.text) < LONGEST_CRAWL:

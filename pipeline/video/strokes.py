@@ -69,8 +69,7 @@ class Strokes:
         self.contrast = float(np.percentile(relief[inside], 97))
         strong = inside & (relief >= 0.6 * self.contrast)
         self._shade = float(np.percentile(patch[strong], 75))
-        low, self._paper, high = np.percentile(patch - relief, (5, 50, 85))
-        self._plain = high - low < PLAIN
+        self._learn_background(patch - relief)
         # On one colour every thin shape is ink, even in another shade; on footage it is not.
         if self._plain:
             self._ink = inside & (relief >= 0.4 * self.contrast)
@@ -79,8 +78,15 @@ class Strokes:
         self._total = np.count_nonzero(self._ink)
         self._reference: Array = patch.copy()
         self._quiet = 256 if self.faint else 0.2 * self.contrast
-        drop = np.maximum(0.55 * relief, 0.3 * self.contrast)
-        self._floor = ((patch - drop).clip(0, 255) * self._ink).astype(np.uint8)
+        # Lost ink falls to the background, which can be far brighter than an outline. In motion,
+        # resampling mixes in the outline, so only a deeper fall counts.
+        to_background = np.minimum(relief, self._shade - _margin_shade(patch))
+        self._floor, self._floor_in_motion = (
+            (
+                (patch - np.maximum(0.55 * fall, 0.3 * self.contrast)).clip(0, 255) * self._ink
+            ).astype(np.uint8)
+            for fall in (to_background, relief)
+        )
         self._last_judged = self._reference, Match()
         self._ceiling = self._ceiling_over(patch)
         # The nearest pixels are the best: an outline keeps its shade as the ink does.
@@ -101,6 +107,11 @@ class Strokes:
         self._inked = inked > 0.3 * inked.max()
         self._character = float(np.median(inked[self._inked])) if self._total else 0.0
 
+    def _learn_background(self, background: Array) -> None:
+        lowest, low, self._paper, high, highest = np.percentile(background, (2, 5, 50, 85, 98))
+        self._plain = high - low < PLAIN
+        self._flat = highest - lowest < PLAIN  # as only a slide or a screen is
+
     @property
     def faint(self) -> bool:
         return self.contrast < FAINTEST
@@ -112,7 +123,8 @@ class Strokes:
         if shifted:
             return self._judge(patch, self._visible(offset), slack, shifted)
         judged, match = self._last_judged
-        if cv2.norm(patch, judged, cv2.NORM_INF) >= self._quiet:
+        fading = match.visibility < 0.85  # then even a slight difference moves the times
+        if cv2.norm(patch, judged, cv2.NORM_INF) >= self._quiet / (4 if fading else 1):
             match = self._judge(patch, None, slack, shifted)
             self._last_judged = patch.copy(), match
         return match
@@ -161,11 +173,13 @@ class Strokes:
     def accept_background(self, luma: Array, offset: Array) -> None:
         """What looked like new ink proved not to be."""
         self._reference = np.where(self._ink, self._reference, self._patch(luma, offset))
+        self._learn_background(self._reference - self._relief(self._reference))
         self._ceiling = self._ceiling_over(self._reference)
         self._last_judged = self._reference, Match()
 
     def _judge(self, patch: Array, visible: Array | None, slack: float, shifted: bool) -> Match:
-        lost, gained, total = patch < self._floor, patch > self._ceiling, self._total
+        floor = self._floor_in_motion if shifted else self._floor
+        lost, gained, total = patch < floor, patch > self._ceiling, self._total
         if visible is not None:
             lost, gained = lost & visible, gained & visible
             total = np.count_nonzero(self._ink & visible)
@@ -176,8 +190,9 @@ class Strokes:
         visibility = self._standing_out(patch, visible) / self._stood_out
         if visibility < INVISIBLE:
             return GONE._replace(visibility=visibility)
-        if kept < 0.7:
-            return Match(True, False, kept, visibility, lost)
+        outshone = gains > total / 2 and visibility > 1.3  # it was read while fading in
+        if kept < 0.7 or outshone:
+            return Match(True, False, kept, visibility, lost | gained if outshone else lost)
         least = max((CHANGE + slack) * self._character, LEAST_CHANGE)
         if max(losses, gains) < least:
             return Match(kept=kept, visibility=visibility)
@@ -209,7 +224,7 @@ class Strokes:
 
     def _foreign(self, patch: Array) -> Array | None:
         """Where a small object lies on a plain line: it sticks out, as no character would."""
-        if not self._plain or not self._outside.size:
+        if not self._flat or not self._outside.size:
             return None
         across = int(self._upright)
         now, then = (np.take(each, self._outside, across) for each in (patch, self._reference))
@@ -251,7 +266,7 @@ class Strokes:
     def _is_dark_ink(self, patch: Array, inside: Array) -> bool:
         """Ink is the extreme that differs more from the margins; an outline is never enclosed."""
         darkest, brightest = np.percentile(patch[inside], (3, 97))
-        margin = np.median(np.concatenate([patch[0], patch[-1], patch[:, 0], patch[:, -1]]))
+        margin = _margin_shade(patch)
         return bool(margin - darkest > 4 * (brightest - margin) or brightest - margin < FAINTEST)
 
     def _mask(self, quad: Quad, patch: Array, overhang: float) -> Array:
@@ -287,6 +302,10 @@ class Strokes:
         mask = np.zeros((placed.height, placed.width), bool)
         shown.moved(-placed.left, -placed.top).cut(mask)[...] = True
         return mask[:: self._stride, :: self._stride]
+
+
+def _margin_shade(patch: Array) -> float:
+    return float(np.median(np.concatenate([patch[0], patch[-1], patch[:, 0], patch[:, -1]])))
 
 
 def _spaced(mask: Array) -> Array:

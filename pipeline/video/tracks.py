@@ -123,7 +123,8 @@ class _Change:
     began: float
     match: Match
     earlier: Match | None = None  # as of the probe before
-    lost_at: float | None = None
+    first_loss: float | None = None
+    lacks_ink: bool = False
 
 
 class Track:
@@ -138,7 +139,9 @@ class Track:
         self.cropped = reach.left <= 0 or reach.right >= now.luma.shape[1]
         self._follower = Follower(self.strokes, now.time)
         # In a short line, a little ink is all that tells one character from another.
-        enough = 1 if similar else max(1 - 0.04 * len(found.reading.letters), NEARLY_ALL)
+        enough = (
+            1 if similar else max(1 - 0.08 * self.rect.area / self.strokes.height**2, NEARLY_ALL)
+        )
         self.start, backwards = trace_back(self.strokes, history, enough)
         self._entry = self.rect.moved(*backwards.offset).centre
         self.moving = backwards.moving
@@ -166,7 +169,7 @@ class Track:
     @property
     def lost_at(self) -> float | None:
         """When it began to miss ink, rather than only to gain some."""
-        return self._change.lost_at if self._change else None
+        return self._change.first_loss if self._change and self._change.lacks_ink else None
 
     @property
     def kept(self) -> float:
@@ -194,9 +197,10 @@ class Track:
         lost = match.lost or away or washed_out
         if match.covered:
             self._covered_at = moment.time
-        if match.kept > MOSTLY and not away:
+        stands_out = match.visibility > MOSTLY  # as it does in another colour
+        if (match.kept > MOSTLY or stands_out) and not away:
             self._lingered = moment.until
-        if not lost or (match.kept > NEARLY_ALL and not away):
+        if not lost or ((match.kept > NEARLY_ALL or stands_out) and not away):
             self._trail.clear()
         self._trail.append((moment.until, match.visibility))
         if not (lost or match.gained):
@@ -204,7 +208,9 @@ class Track:
             return
         change = self._change = self._change or _Change(moment.time, match)
         change.match = match
-        change.lost_at = (change.lost_at or moment.time) if lost else None
+        change.lacks_ink = lost
+        if lost and change.first_loss is None:
+            change.first_loss = moment.time
 
     def is_due(self, now: Moment, at_once: bool) -> bool:
         """Asked at each probe: has a change settled enough to be looked at?"""
@@ -215,8 +221,9 @@ class Track:
             return True
         if earlier is None:
             return False
-        if self._lingered < now.time:  # gone, but what replaces it is unreadable until it has faded
-            gradual = len(self._trail) > 1 and self._trail[1][1] > 0.3
+        if change.match.kept < MOSTLY or self._lingered < now.time:
+            # What replaces it is unreadable until it has faded.
+            gradual = self._trail[:2][-1][1] > 0.3
             return not (gradual and earlier.visibility - change.match.visibility > 0.03)
         return _alike(earlier.disturbed, change.match.disturbed)
 
