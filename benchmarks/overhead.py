@@ -4,6 +4,7 @@ import asyncio
 import sys
 import time
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import uvloop
@@ -15,7 +16,7 @@ from stages.models.model import Model
 from stages.shapes.gears import Gears, Size
 from stages.task import Sample
 
-ITEMS, CALLERS = 10_000, 20
+ITEMS, CALLERS, ROUNDS = 5_000, 20, 5
 PIXEL = Sample(np.zeros((1, 1, 3), np.uint8), Size(1, 1), (0, 0, 0))
 
 
@@ -62,12 +63,14 @@ async def microseconds_an_item(callers: int) -> float:
         return (time.perf_counter() - started) / ITEMS * 1e6
 
 
+def typical(loop, callers: int) -> float:
+    return median(loop.run(microseconds_an_item(callers)) for _ in range(ROUNDS))
+
+
 if __name__ == "__main__":
-    print(f"one item at a time, end to end: {uvloop.run(microseconds_an_item(1)):.0f} us")
+    print(f"one item at a time, end to end: {typical(uvloop, 1):.0f} us")
     results = [
-        report(
-            f"us an item on {loop.__name__}", loop.run(microseconds_an_item(CALLERS)), at_most=250
-        )
+        report(f"us an item on {loop.__name__}", typical(loop, CALLERS), at_most=250)
         for loop in (uvloop, asyncio)
     ]
     sys.exit(not all(results))

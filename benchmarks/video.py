@@ -35,6 +35,7 @@ def main(scratch: Path) -> bool:
         print(f"| {clip.stem} | {times} | {row['f1']} | {row['on_frame']} | {row['spaced']} |")
     together = timed(COMMAND, "run", *clips)
     decoding, apart = (sum(row[key] for row in rows) for key in ("decoding", "reading"))
+    decoding = min(decoding, sum(map(decoding_time, clips)))  # noise must not flatter the ratio
     print(f"decoding {decoding:.1f} s, one process {together:.1f} s, one each {apart:.1f} s")
     on_frame = [row["on_frame"] for row in rows if row["on_frame"] is not None]
     results = [
