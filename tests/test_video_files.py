@@ -44,6 +44,11 @@ async def test_bytes_and_an_odd_width(tmp_path):
     assert await spans(path.read_bytes()) == CUES
 
 
+async def test_a_tag_that_is_not_utf8(tmp_path):
+    tagged = film(tmp_path / "a.avi", paint, 3).read_bytes().replace(b"Lavf", b"Caf\xe9")
+    assert await spans(tagged) == CUES
+
+
 async def test_a_frame_only_when_something_changes(tmp_path):
     assert await spans(film(tmp_path / "a.mkv", paint, times=[0, 0.4, 1.2, 1.6, 2.6, 3])) == CUES
 

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -24,6 +24,10 @@ from stages.shapes.tensors import Array
 CONTAINERS = (
     "mov,matroska,avi,flv,mpegts,mpeg,mpegvideo,asf,ogg,mxf,nut,dv,rm,ivf,obu,"
     "h264,hevc,m4v,mjpeg,yuv4mpegpipe,gif,apng,mp3,wav,flac,aac"
+)
+# PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8. Later ones lack the option.
+ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 )
 LUMA_FIRST = {"gray", "nv12", *(f"yuv{j}{n}p" for j in ("", "j") for n in (420, 422, 444))}
 MOST_PIXELS = 8192 * 4608
@@ -80,7 +84,7 @@ def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
             target,
             "r",
             container_options={"format_whitelist": CONTAINERS},
-            metadata_errors="ignore",
+            **ANY_METADATA,
         )
     except av.FFmpegError as error:
         with source.open() as file:
