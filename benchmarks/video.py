@@ -14,7 +14,7 @@ from harness import COMMAND, arguments, report, score, timed
 def decoding_time(clip: Path) -> float:
     started = time.perf_counter()
     with av.open(clip) as container:
-        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].codec_context.thread_type = "AUTO"
         for _ in container.decode(video=0):
             pass
     return time.perf_counter() - started

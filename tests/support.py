@@ -92,11 +92,16 @@ def film(path, paint, seconds=0, *, times=None, codec="libx264", pixels="yuv420p
     tick = Fraction(1, RATE)
     with av.open(f"file:{path}", "w", container_options=more.get("options", {})) as container:
         stream = container.add_stream(codec, RATE, pix_fmt=pixels)
-        stream.width, stream.height = paint(0).size
+        stream.codec_context.width, stream.codec_context.height = paint(0).size
         if codec == "libx264":
-            stream.options = {"preset": "veryfast", "crf": "21", "g": "50", "threads": "1"}
+            stream.codec_context.options = {
+                "preset": "veryfast",
+                "crf": "21",
+                "g": "50",
+                "threads": "1",
+            }
         else:
-            stream.bit_rate = 4_000_000
+            stream.codec_context.bit_rate = 4_000_000
         more.get("setup", id)(stream)
         for time in times:
             frame = av.VideoFrame.from_image(paint(time))

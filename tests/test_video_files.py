@@ -14,7 +14,7 @@ paint = subtitled(CUES)
 
 
 def interlace(stream):
-    stream.options |= {"x264-params": "tff=1"}
+    stream.codec_context.options |= {"x264-params": "tff=1"}
 
 
 FORMS = {

@@ -16,6 +16,7 @@ from av.video import VideoFrame, VideoStream
 from av.video.reformatter import VideoReformatter
 
 from pipeline.sources.inputs import Source
+from stages.devices.cores import usable_cores
 from stages.errors import InputError
 from stages.shapes.gears import Size
 from stages.shapes.tensors import Array
@@ -100,7 +101,7 @@ def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
             raise InputError("the file holds no video stream", "unsupported")
         if stream.codec_context is None:
             raise InputError("there is no decoder for the video's codec")
-        _check_size(stream.width, stream.height)
+        _check_size(stream.codec_context.width, stream.codec_context.height)
         yield container, stream
 
 
@@ -138,7 +139,9 @@ class _Decoding:
         self._stream = stream
         self._step = float(1 / (stream.guessed_rate or stream.average_rate or 25))
         self.damage: str | None = None
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
+        # FFmpeg's own rule, but for the cores that a container really has.
+        stream.codec_context.thread_count = min(usable_cores() + 1, 16)
 
     def timed(self, seek_to: float | None) -> Iterator[tuple[Screen, VideoFrame, float, float]]:
         """Each frame with its own time and the next one's."""
