@@ -139,7 +139,8 @@ def test_the_first_interrupt_finishes_what_is_in_flight(number):
 
 
 def test_interrupts_end_a_run_whose_pipe_is_full():
-    command = [COMMAND, "run", TRAIN, "--fps", "240"]
+    long_name = f"{SAMPLES}/{'./' * 1500}train.mp4"  # so that the first frame's records fill it
+    command = [COMMAND, "run", long_name, "--fps", "240"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, pipesize=4096
     ) as run:
