@@ -96,6 +96,7 @@ class Error:
 
 
 Record: TypeAlias = Frame | Span | Open | Checkpoint | Error
+UPDATES = (Open, Checkpoint)  # given only to those who ask
 
 
 def to_json(record: Record) -> str:

@@ -2,11 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import (
-    AsyncIterator,
-    Awaitable,
-    Callable,
-)
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +13,7 @@ from anyio.abc import TaskGroup
 
 from pipeline.concurrency import first_cause
 from pipeline.reader import Reader
-from pipeline.records import Checkpoint, Error, Frame, Record
+from pipeline.records import UPDATES, Checkpoint, Error, Frame, Record
 from pipeline.runner import Emit, InOrder
 from pipeline.sources.inputs import Inputs, Source, each_input, expand
 from pipeline.sources.media import Contents, load_page, survey
@@ -137,7 +133,7 @@ class RecordStream:
         async def emit_wanted(record: Record) -> None:
             if isinstance(record, Checkpoint):
                 record = replace(record, namesakes=namesakes)
-            if self._options.updates or record.type not in ("open", "checkpoint"):
+            if self._options.updates or not isinstance(record, UPDATES):
                 await emit(record)
 
         try:

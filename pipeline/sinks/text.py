@@ -3,7 +3,7 @@
 import re
 from typing import Protocol, TextIO
 
-from pipeline.records import Frame, Record, Span, to_json
+from pipeline.records import UPDATES, Frame, Record, Span, to_json
 
 
 class Sink(Protocol):
@@ -33,7 +33,7 @@ class JsonLines:
         self._updates = updates
 
     def write(self, record: Record) -> None:
-        if self._updates or record.type not in ("open", "checkpoint"):
+        if self._updates or not isinstance(record, UPDATES):
             self._file.write(to_json(record) + "\n")
 
     def close(self) -> None:

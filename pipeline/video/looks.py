@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.concurrency import gather
 from pipeline.reader import Reader
 from pipeline.regions import merged
-from stages.ocr.geometry import Quad, Rect, length, thickness
+from stages.ocr.geometry import Quad, Rect, letter_size, thickness
 from stages.ocr.scaling import first_scale
 from stages.shapes.tensors import Array
 
@@ -74,7 +74,7 @@ def _joined_up(quads: Sequence[Quad]) -> list[Quad]:
 
 def _is_cut(quad: Quad, area: Rect, bound: Rect) -> bool:
     """The line may go on past the area: by its next word, or above or below."""
-    size = min(thickness(quad), length(quad))
+    size = letter_size(quad)
     needed = Rect.around(quad).grown(0.7 * size, 2) & bound
     return not area.holds(needed)
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from stages.ocr.geometry import Quad, Rect
 from stages.ocr.recognition import Reading
 
+BLINK = 0.05  # seconds; a still line that is away for longer has appeared anew
+
 
 class Sighting(NamedTuple):
     """One reading of a line, and for how long the strokes that were read stayed the same."""

@@ -9,12 +9,11 @@ import numpy as np
 from pipeline.records import Checkpoint, Open, Point, Span, box_of
 from pipeline.settings import VideoSettings
 from pipeline.video import subtitles, wording
-from pipeline.video.sighting import Sighting
+from pipeline.video.sighting import BLINK, Sighting
 from stages.ocr.geometry import Quad, Rect
 from stages.ocr.recognition import Reading
 
-SEAMLESS = 0.05  # seconds; a still line that is away for longer has appeared anew
-OUT_OF_SIGHT = 1.0  # a moving line may be lost for this long
+OUT_OF_SIGHT = 1.0  # seconds; a moving line may be lost for this long
 REDISCOVERY = 0.5  # how long it can take to find a line that is already there
 KEYSTROKE = 1.0  # once typing, a longer pause makes what is typed so far a span
 FLEETING = 0.45  # text that grows sooner than this is being typed
@@ -45,10 +44,6 @@ class _Appearance:
         return cls(
             number, start, entry, first.reading, first.quad, first, start, moved=first.moving
         )
-
-    @property
-    def grace(self) -> float:
-        return OUT_OF_SIGHT if self.last.moving else SEAMLESS
 
 
 class SpanBook:
@@ -115,9 +110,8 @@ class SpanBook:
         self._next_id += 1
 
     def _close_before(self, time: float) -> list[Open | Span]:
-        return self._close(
-            [a for a in self._open if not a.last.live and a.last.lingered + a.grace < time]
-        )
+        ended = (each for each in self._open if not each.last.live)
+        return self._close([a for a in ended if a.last.lingered + _grace(a.last.moving) < time])
 
     def _close(self, appearances: Sequence[_Appearance]) -> list[Open | Span]:
         records: list[Open | Span] = []
@@ -149,6 +143,11 @@ class SpanBook:
         return Span(self._source, appearance.id, *times, reading.text, score, box, path)
 
 
+def _grace(moving: bool) -> float:
+    """For how long a line may be away and still be the same appearance."""
+    return OUT_OF_SIGHT if moving else BLINK
+
+
 def _position(sighting: Sighting) -> tuple[int, int]:
     return sighting.place.top, sighting.place.left
 
@@ -175,7 +174,7 @@ def _continued(appearance: _Appearance, new: Sighting) -> Reading | None:
     """The appearance's text from now on, if `new` carries it on."""
     old = appearance.last
     moving = old.moving or new.moving
-    if new.start > old.lingered + (OUT_OF_SIGHT if moving else SEAMLESS):
+    if new.start > old.lingered + _grace(moving):
         return None
     # A text that was read twice outweighs a slightly surer one that was read once.
     lead = wording.quality(new.reading) - wording.quality(appearance.reading)

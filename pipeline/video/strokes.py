@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from stages.ocr.geometry import Quad, Rect, length, thickness
+from stages.ocr.geometry import Quad, Rect, length, letter_size
 from stages.shapes.tensors import Array
 
 WORKING_HEIGHT = 32  # thicker lines are sampled sparsely
@@ -44,16 +44,15 @@ GONE = Match(lost=True, kept=0.0, visibility=0.0)
 
 class Strokes:
     def __init__(self, luma: Array, quad: Quad) -> None:
-        self.height = min(thickness(quad), length(quad))
+        self.height = letter_size(quad)
         self._whole = Rect.of(luma)
         self._stride = max(int(self.height // WORKING_HEIGHT), 1)
         self._unit = max(round(self.height / self._stride), 4)
-        self._upright = Rect.around(quad).height > 1.5 * Rect.around(quad).width
+        box = Rect.around(quad)
+        self._upright = box.height > 1.5 * box.width
         # Room at the ends to see a character being added.
         margins = (0.6 * self.height, 0.2 * self.height)
-        self._rect = Rect.around(quad).grown(*margins[:: -1 if self._upright else 1]) & Rect.of(
-            luma
-        )
+        self._rect = box.grown(*margins[:: -1 if self._upright else 1]) & self._whole
         self._kernel = np.ones((self._unit // 3 | 1,) * 2, np.uint8)
         self._dark = False
         patch = self._patch(luma, np.zeros(2))
@@ -81,12 +80,8 @@ class Strokes:
         # Lost ink falls to the background, which can be far brighter than an outline. In motion,
         # resampling mixes in the outline, so only a deeper fall counts.
         to_background = np.minimum(relief, self._shade - _margin_shade(patch))
-        self._floor, self._floor_in_motion = (
-            (
-                (patch - np.maximum(0.55 * fall, 0.3 * self.contrast)).clip(0, 255) * self._ink
-            ).astype(np.uint8)
-            for fall in (to_background, relief)
-        )
+        self._floor = self._floor_under(patch, to_background)
+        self._floor_in_motion = self._floor_under(patch, relief)
         self._last_judged = self._reference, Match()
         self._ceiling = self._ceiling_over(patch)
         # The nearest pixels are the best: an outline keeps its shade as the ink does.
@@ -105,6 +100,7 @@ class Strokes:
         self._window = np.ones(round(0.6 * self._unit))
         inked = self._along(self._ink)
         self._inked = inked > 0.3 * inked.max()
+        self._long = np.count_nonzero(self._inked) > 5 * len(self._window)
         self._character = float(np.median(inked[self._inked])) if self._total else 0.0
 
     def _learn_background(self, background: Array) -> None:
@@ -135,7 +131,7 @@ class Strokes:
         placed = self._rect.moved(*whole)
         reach = round(2 * self.height / step) * step
         # The middle of what is on screen, short enough to be quick and to have room to move.
-        shown = placed & Rect.of(luma)
+        shown = placed & self._whole
         spare = (
             max(shown.width - 8 * self.height, 0) / 2,
             max(shown.height - 8 * self.height, 0) / 2,
@@ -201,13 +197,17 @@ class Strokes:
             lost, gained = lost & ~covered, gained & ~covered
         # Resampling wears every character alike, whereas an edit is local. A short line that
         # has merely jumped gets no such benefit of the doubt: it is more likely the next cue.
-        long = np.count_nonzero(self._inked) > 5 * len(self._window)
-        most_wear = (3 * slack + 0.1 * long) * self._character if shifted else 0
+        most_wear = (3 * slack + 0.1 * self._long) * self._character if shifted else 0
         if self._is_local(lost, least, most_wear):
             return Match(True, False, kept, visibility, lost, covered is not None)
         gained = self._stroke_like(gained, patch) if gains >= least else gained
         changed = self._is_local(gained, least, most_wear)
         return Match(False, changed, kept, visibility, gained, covered is not None)
+
+    def _floor_under(self, patch: Array, fall: Array) -> Array:
+        """Ink that is darker than this is lost, given how far it would fall if it went."""
+        floor = patch - np.maximum(0.55 * fall, 0.3 * self.contrast)
+        return np.where(self._ink, floor, 0).clip(0, 255).astype(np.uint8)
 
     def _ceiling_over(self, patch: Array) -> Array:
         """New ink must be brighter than this."""

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from pipeline.video.sighting import Sighting
+from pipeline.video.sighting import BLINK, Sighting
 from pipeline.video.strokes import Match, Strokes
 from pipeline.video.wording import quality
 from stages.ocr.geometry import Quad, Rect
@@ -18,7 +18,6 @@ from stages.shapes.tensors import Array
 MOTION_MEMORY = 0.5  # seconds for which a line counts as still in motion
 MOTION_SLACK = 0.15
 MOSTLY, NEARLY_ALL = 0.5, 0.8  # shares of a line's ink
-BLINK = 0.05  # an absence shorter than this is a glitch, not the end of an appearance
 LONGEST_WAIT = 1.0  # for a changing line to settle
 
 
@@ -55,7 +54,7 @@ class Follower:
         elapsed = moment.time - fixed_at
         under_way = abs(moment.time - self._moved_at) < MOTION_MEMORY and self.moving
         slack = MOTION_SLACK * under_way
-        offset = fixed if self.velocity is None else fixed + self.velocity * elapsed
+        offset = self._expected_at(moment.time)
         match = self.strokes.compare(moment.luma, offset, slack)
         slipping = self._kept > MOSTLY and match.kept < self._kept - 0.005
         if match.lost and (slipping or under_way):
@@ -78,8 +77,11 @@ class Follower:
         """Whether a steadily moving line is where it should be, so earlier frames need no look."""
         if self.velocity is None or not self.moving:
             return False
-        offset = self._fix[0] + self.velocity * (moment.time - self._fix[1])
-        return self.strokes.compare(moment.luma, offset, MOTION_SLACK).holds
+        return self.strokes.compare(moment.luma, self._expected_at(moment.time), MOTION_SLACK).holds
+
+    def _expected_at(self, time: float) -> Array:
+        fixed, fixed_at = self._fix
+        return fixed if self.velocity is None else fixed + self.velocity * (time - fixed_at)
 
 
 def faded_frames(visibilities: Sequence[float]) -> int:

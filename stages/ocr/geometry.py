@@ -19,6 +19,11 @@ def thickness(quad: Quad) -> float:
     return math.dist(quad[0], quad[3])
 
 
+def letter_size(quad: Quad) -> float:
+    """The shorter side, whichever way the line runs."""
+    return min(thickness(quad), length(quad))
+
+
 def turned(quad: Quad, quarters: int) -> Quad:
     """The same area, for text that is turned clockwise by so many quarter turns."""
     return np.roll(quad, -quarters, axis=0)

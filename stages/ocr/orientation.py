@@ -37,9 +37,8 @@ def doubted_alone(found: Sequence[Found]) -> list[Retry]:
     for line, (quad, reading) in enumerate(found):
         if reading.score < DOUBTFUL and length(quad) >= TALL * thickness(quad):
             retries.append(Retry(line, turned(quad, 2), MARGIN))
-        if (
-            _heading(quad) == 1 and len(reading.letters) <= 1
-        ):  # one character is upright, if anything
+        # One character is upright, if it is anything.
+        if _heading(quad) == 1 and len(reading.letters) <= 1:
             retries.append(Retry(line, _roomy(turned(quad, 3)), -1, least=0.3))
     return retries
 
