@@ -12,7 +12,8 @@ from pipeline.engine import Engine, open_engine
 from pipeline.metrics import Stats
 from pipeline.reader import Reader
 from pipeline.records import Checkpoint, Frame
-from pipeline.settings import Settings, SourceOptions
+from pipeline.settings import Settings
+from pipeline.settings.sources import SourceOptions
 from pipeline.sources.inputs import Input, Inputs, single
 from pipeline.sources.media import survey
 from pipeline.streaming import RecordStream, StreamOptions, read_page

@@ -14,7 +14,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import EnvSettingsSource, SettingsError
 
-from pipeline.settings import Extent, Settings, SourceOptions
+from pipeline.settings import Settings
+from pipeline.settings.sources import Extent, SourceOptions
 from stages.errors import ConfigError
 from stages.models.catalog import TIERS
 

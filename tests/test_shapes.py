@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.settings import DetectorGears, RecognizerGears
+from pipeline.settings.ocr import DetectorGears, RecognizerGears
 from stages.devices.cores import usable_cores
 from stages.ocr.recognition import Recognition, logical_order
 from stages.shapes.gears import Gear, Gears, Size, Tile

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipeline.settings import VideoSettings
+from pipeline.settings.sources import VideoSettings
 from pipeline.video import wording
 from pipeline.video.edges import EdgeMeter, Grid
 from pipeline.video.looks import _joined_up

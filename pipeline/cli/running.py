@@ -18,7 +18,8 @@ import anyio
 from pipeline import Error, InputError, Pipeline, Record, RecordStream, SetupError
 from pipeline.cli.display import Tally, complain, console, show_stats
 from pipeline.config import for_source
-from pipeline.settings import ConfiguredInput, Settings
+from pipeline.settings import Settings
+from pipeline.settings.sources import ConfiguredInput
 from pipeline.sinks.files import SUBTITLE_SUFFIXES, open_outputs
 from pipeline.sources.inputs import expand
 from pipeline.sources.media import survey

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from pipeline.records import Checkpoint, Open, Point, Span, box_of
-from pipeline.settings import VideoSettings
+from pipeline.settings.sources import VideoSettings
 from pipeline.video import subtitles, wording
 from pipeline.video.sighting import BLINK, Sighting
 from stages.ocr.geometry import Quad, Rect

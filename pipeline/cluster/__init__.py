@@ -1,0 +1,1 @@
+"""Files spread over Ray actors."""

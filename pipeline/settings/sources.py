@@ -1,0 +1,90 @@
+"""What is read, and which part of it."""
+
+from functools import reduce
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    model_validator,
+)
+from pydantic_settings import NoDecode
+
+from pipeline.regions import Region
+from pipeline.settings.fields import NameOrPath, Section, Share
+
+
+def _clock_time(value: object) -> object:
+    """Accepts 90, "1:30" and "00:01:30.000"."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return reduce(lambda total, part: total * 60 + float(part), value.split(":"), 0.0)
+    except ValueError:
+        raise ValueError("a time is seconds, or [HH:]MM:SS") from None
+
+
+def _region_list(value: Any) -> object:
+    """Accepts one region or several, each as four numbers or as "X,Y,W,H"."""
+    if isinstance(value, str):
+        value = [value]
+    if not isinstance(value, list | tuple):
+        return value
+    if value and not any(isinstance(item, list | tuple) or "," in str(item) for item in value):
+        value = [value]
+    regions = [item.split(",") if isinstance(item, str) else item for item in value]
+    if any(not isinstance(region, list | tuple) or len(region) != 4 for region in regions):
+        raise ValueError("a region is four numbers: X,Y,W,H")
+    return regions
+
+
+def _checked_region(region: Region) -> Region:
+    if min(region) < 0 or min(region[2:]) <= 0:
+        raise ValueError("a region needs X and Y of 0 or more, and a width and height above 0")
+    if max(region) > 1 and any(0 < value < 1 for value in region):
+        raise ValueError("a region is either all pixels or all fractions")
+    return region
+
+
+Seconds = Annotated[float, BeforeValidator(_clock_time), Field(ge=0)]
+Regions = Annotated[
+    tuple[Annotated[Region, AfterValidator(_checked_region)], ...], BeforeValidator(_region_list)
+]
+
+
+class VideoSettings(Section):
+    megapixels: Annotated[float, Field(gt=0, le=200)] = 0.52
+    sweep: Annotated[float, Field(gt=0)] = 10.0
+    min_score: Share = 0.8
+    min_duration: Annotated[float, Field(ge=0)] = 0.2
+    subtitles_only: bool = False
+    frame_rate: Annotated[float, Field(gt=0, le=240)] | None = None
+
+
+class Extent(Section):
+    """The part of a source to read."""
+
+    roi: Annotated[Regions | None, NoDecode] = None
+    start: Seconds | None = None
+    end: Seconds | None = None
+
+    @model_validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        if self.end is not None and self.end <= (self.start or 0):
+            raise ValueError("end must come after start")
+        return self
+
+
+class SourceOptions(Extent):
+    name: str | None = None
+    preset: NameOrPath | None = None
+
+
+class ConfiguredInput(SourceOptions):
+    input: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_path(cls, value: object) -> object:
+        return {"input": value} if isinstance(value, str) else value
