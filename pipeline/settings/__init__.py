@@ -1,29 +1,17 @@
 """Every setting, with its default and its limits."""
 
-from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal
 
 from platformdirs import user_cache_path
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from pydantic_settings import NoDecode
 
-from pipeline.regions import Region
-from pipeline.settings.fields import Count, NameOrPath, Section, Share, listed
+from pipeline.settings.fields import Count, NameOrPath, listed
 from pipeline.settings.ocr import DetectorSettings, RecognizerSettings
 from pipeline.settings.service import ServiceSettings
 from pipeline.settings.sources import ConfiguredInput, Extent, VideoSettings
 from stages.models.catalog import LANGUAGES
-from stages.ocr.recognition import HEIGHT, STEP
-from stages.shapes.gears import ALIGNMENT, Gears
 
 
 class Settings(Extent):
