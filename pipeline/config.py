@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import EnvSettingsSource, SettingsError
 
 from pipeline.settings import Settings
+from pipeline.settings.paths import preset_names as preset_names
 from pipeline.settings.sources import Extent, SourceOptions
 from stages.errors import ConfigError
 from stages.models.catalog import TIERS
@@ -60,17 +61,15 @@ def merge(*layers: Layer) -> dict[str, Any]:
     return merged
 
 
-def validated(model: type[Validated], values: object, origin: str) -> Validated:
+def validated(
+    model: type[Validated], values: object, origin: str, folder: Path | None = None
+) -> Validated:
+    """Paths are taken as relative to `folder`."""
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, context=folder)
     except ValidationError as failure:
         problems = (f"{origin}: {_explain(model, error)}" for error in failure.errors())
         raise ConfigError("\n".join(problems)) from None
-
-
-def preset_names() -> list[str]:
-    files = resources.files("streamocr_presets").iterdir()
-    return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
 
 
 def _file_layer(config: str | PathLike[str]) -> Layer:
@@ -87,7 +86,7 @@ def _file_layer(config: str | PathLike[str]) -> Layer:
     if len(content) > MOST_BYTES:
         raise ConfigError(f"{path}: a config file may hold {MOST_BYTES:,} bytes at most")
     layer = _parse(content, str(path)) or {}
-    settings = validated(Settings, layer, str(path))
+    settings = validated(Settings, layer, str(path), path.parent)
     return _anchored(settings.model_dump(exclude_unset=True), path.parent)
 
 
