@@ -20,7 +20,8 @@ from pipeline.cli.display import Tally, complain, console, show_stats
 from pipeline.config import for_source
 from pipeline.settings import Settings
 from pipeline.settings.sources import ConfiguredInput
-from pipeline.sinks.files import SUBTITLE_SUFFIXES, open_outputs
+from pipeline.sinks.files import format_of, open_outputs
+from pipeline.sinks.formats import SUBTITLE_FORMATS
 from pipeline.sources.inputs import expand
 from pipeline.sources.media import survey
 from pipeline.threads import Threads
@@ -60,7 +61,7 @@ def configured_inputs(
             members = list(alike)
             for_source(settings, members[0])  # a wrong preset is refused before anything is read
             groups.append(Group([entry.input for entry in members], options))
-        if any(path.suffix.lower() in SUBTITLE_SUFFIXES for path in settings.outputs):
+        if any(format_of(path) in SUBTITLE_FORMATS for path in settings.outputs):
             _check_one_video(entries)
         yield groups
 

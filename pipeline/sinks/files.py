@@ -4,31 +4,22 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import Literal, TextIO
 
 from pipeline.records import Error, Record
-from pipeline.sinks.subtitles import Subtitles
+from pipeline.sinks.formats import FORMATS, JSON_LINES
 from pipeline.sinks.text import JsonLines, PlainText, Sink
 from stages.errors import SetupError
 
-JSON_SUFFIXES = (".jsonl", ".ndjson")
-SUBTITLE_SUFFIXES = (".srt", ".vtt")
 
-
-def _formats(updates: bool) -> dict[str, Callable[[TextIO], Sink]]:
-    return {
-        **dict.fromkeys(JSON_SUFFIXES, partial(JsonLines, updates=updates)),
-        ".txt": partial(PlainText, labelled=False),
-        ".srt": partial(Subtitles, webvtt=False),
-        ".vtt": partial(Subtitles, webvtt=True),
-    }
+def format_of(path: Path) -> str:
+    return path.suffix.lower().removeprefix(".")
 
 
 def check_outputs(paths: Sequence[Path], overwrite: bool) -> None:
     """Refuses before any slow work is done, and before any file is touched."""
-    suffixes = _formats(updates=False)
+    suffixes = [f".{name}" for name in FORMATS]
     if len({path.resolve() for path in paths}) < len(paths):
         raise SetupError("an output file is named twice")
     for path in paths:
@@ -58,10 +49,14 @@ def open_outputs(
         outputs.append((sink, out))
 
     def open_files(*, for_error: bool) -> None:
-        for path in [p for p in unopened if not for_error or p.suffix.lower() in JSON_SUFFIXES]:
+        for path in list(unopened):
+            kind = FORMATS[format_of(path)]
+            if for_error and kind is not JSON_LINES:
+                continue
             unopened.remove(path)
-            file = stack.enter_context(path.open("w" if overwrite else "x", encoding="utf-8"))
-            sink = _formats(updates)[path.suffix.lower()](file)
+            mode: Literal["w", "x"] = "w" if overwrite else "x"
+            file = stack.enter_context(path.open(mode, encoding="utf-8", newline=""))
+            sink = JsonLines(file, updates) if kind is JSON_LINES else kind.sink(file)
             outputs.append((stack.enter_context(closing(sink)), file))
 
     def write(record: Record) -> None:

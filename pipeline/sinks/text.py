@@ -28,7 +28,7 @@ def clock(seconds: float, decimal: str = ".") -> str:
 
 
 class JsonLines:
-    def __init__(self, file: TextIO, updates: bool) -> None:
+    def __init__(self, file: TextIO, updates: bool = False) -> None:
         self._file = file
         self._updates = updates
 
