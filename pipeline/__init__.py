@@ -1,9 +1,8 @@
 """streamocr: video, images and PDFs to text with boxes and times."""
 
-from pipeline.api import Pipeline
-from pipeline.metrics import Stats
-from pipeline.records import Checkpoint, Error, Frame, Line, Open, Record, Span, from_json, to_json
-from pipeline.streaming import RecordStream
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from stages.errors import (
     ConfigError,
     DeviceLostError,
@@ -13,23 +12,62 @@ from stages.errors import (
     StreamOCRError,
 )
 
+if TYPE_CHECKING:
+    from pipeline.api import Pipeline
+    from pipeline.metrics import Stats
+    from pipeline.records import (
+        Checkpoint,
+        Error,
+        Frame,
+        Gap,
+        Line,
+        Open,
+        Record,
+        Span,
+        Word,
+        from_json,
+        to_json,
+    )
+    from pipeline.sources.progress import Progress
+    from pipeline.streaming import RecordStream
+else:
+    # These names are imported on first use, so that `streamocr --help` loads none of the libraries.
+    _HOMES = {
+        "Pipeline": "api",
+        "Progress": "sources.progress",
+        "RecordStream": "streaming",
+        "Stats": "metrics",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'pipeline' has no attribute '{name}'")
+        return getattr(import_module(f"pipeline.{_HOMES.get(name, 'records')}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
 __all__ = [
     "Checkpoint",
     "ConfigError",
     "DeviceLostError",
     "Error",
     "Frame",
+    "Gap",
     "InputError",
     "Line",
     "ModelError",
     "Open",
     "Pipeline",
+    "Progress",
     "Record",
     "RecordStream",
     "SetupError",
     "Span",
     "Stats",
     "StreamOCRError",
+    "Word",
     "from_json",
     "to_json",
 ]

@@ -1,5 +1,25 @@
 """The `streamocr` command."""
 
-from pipeline.cli.commands import main
+import io
+import signal
+import sys
+
+from pipeline.cli.process import importing
+from stages.errors import DeviceLostError, SetupError
 
 __all__ = ["main"]
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that cleanup runs
+    with importing():
+        from pipeline.cli.commands import app
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        app()
+    except (SetupError, DeviceLostError, OSError) as error:
+        from pipeline.cli.display import complain
+
+        complain(*str(error).split("\n"))
+        sys.exit(2)

@@ -1,5 +1,6 @@
 """What goes to standard error: complaints, progress and statistics."""
 
+import logging
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -20,6 +21,19 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False)
 
 def complain(*lines: str) -> None:
     console.print("streamocr: " + "\n".join(map(printable, lines)), soft_wrap=True)
+
+
+class _Complaints(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
+
+
+def show_log() -> None:
+    """First-start work reports its progress as INFO; trouble with a device or camera is WARNING."""
+    log = logging.getLogger("streamocr")
+    log.setLevel(logging.INFO)
+    log.addHandler(_Complaints())
+    log.propagate = False
 
 
 class Tally:

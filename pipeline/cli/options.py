@@ -1,0 +1,55 @@
+"""The flags that commands share, and the pipeline that they describe."""
+
+import sys
+from collections.abc import Coroutine, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from pipeline import Pipeline
+
+T = TypeVar("T")
+
+
+def option(*names: str, metavar: str | None = None, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+Config = Annotated[
+    str | None,
+    option(metavar="NAME|FILE", help="A YAML file, or a preset: subtitles, slides, camera, ..."),
+]
+Set = Annotated[
+    list[str] | None, option("--set", metavar="KEY=VALUE", help="Any setting, as video.sweep=2.")
+]
+Models = Annotated[
+    str | None, option(metavar="NAME|DIR", help="tiny, small (the default), medium, or a folder.")
+]
+DeviceName = Annotated[
+    str | None,
+    option(metavar="auto|cpu|cuda[:N,...]|ascend[:N,...]", help="Where the models run."),
+]
+Outputs = Annotated[
+    list[Path] | None,
+    option("--output", "-o", metavar="FILE", help="Write .jsonl, .txt, .csv, .srt or .vtt."),
+]
+Overwrite = Annotated[bool, option("--overwrite", help="Replace outputs that exist.")]
+
+
+def pipeline_for(config: str | None, assignments: Sequence[str] | None, **flags: Any) -> "Pipeline":
+    import cv2
+
+    from pipeline import Pipeline
+    from pipeline.config import assignment, merge
+
+    cv2.setNumThreads(1)  # the stages already use every core
+    given = {key: value for key, value in flags.items() if value is not None}
+    return Pipeline(config, **merge(*map(assignment, assignments or ()), given))
+
+
+def on_loop(work: Coroutine[Any, Any, T]) -> T:
+    import anyio
+
+    return anyio.run(lambda: work, backend_options={"use_uvloop": sys.platform != "win32"})

@@ -1,0 +1,29 @@
+"""Signals and exit statuses. This loads before anything else, so it needs no library."""
+
+import gc
+import os
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+SOME_FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
+
+
+@contextmanager
+def on_interrupt(react: Callable[[], object]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, lambda *_: react()))
+        yield
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Ctrl-C exits at once: nothing needs cleaning up, and libraries turn it into other errors."""
+    gc.disable()  # imports make many objects and next to no garbage
+    try:
+        with on_interrupt(lambda: os._exit(INTERRUPTED)):
+            yield
+    finally:
+        gc.freeze()
+        gc.enable()
