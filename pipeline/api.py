@@ -60,19 +60,26 @@ class Pipeline:
             await lifetime.aclose()
 
     async def read(
-        self, picture: Input, *, name: str | None = None, roi: Roi | None = None
+        self,
+        picture: Input,
+        *,
+        name: str | None = None,
+        roi: Roi | None = None,
+        pages: str | int | None = None,
+        words: bool | None = None,
     ) -> Frame:
         """Reads one image: a path, bytes, a PIL image or an RGB array. Safe from many tasks.
 
         Raises `InputError` or `DeviceLostError`. When cancelled, its queued work is dropped.
         """
-        reader = await self._reader(name=name, roi=roi)
+        reader = await self._reader(name=name, roi=roi, pages=pages, words=words)
         source = await reader.engine.threads.run(single, picture, name)
         try:
             contents = await reader.engine.threads.run(survey, source)
-            if contents.kind == "video" or contents.pages != 1:
+            indices = contents.chosen(reader.settings.pages)
+            if contents.kind == "video" or len(indices) != 1:
                 raise InputError("it holds more than one picture; use stream()", "unsupported")
-            return await read_page(reader, source, contents, 0)
+            return await read_page(reader, source, contents, indices[0])
         except InputError as error:
             raise InputError(f"{source.name}: {error}", error.code) from error
 
@@ -86,7 +93,10 @@ class Pipeline:
         roi: Roi | None = None,
         start: float | str | None = None,
         end: float | str | None = None,
+        pages: str | int | None = None,
+        words: bool | None = None,
         updates: bool = False,
+        pictures: bool = False,
         resume: Checkpoint | None = None,
     ) -> AsyncIterator[RecordStream]:
         """Records of a file, folder, pattern or picture, or of an iterable of them, in order.
@@ -94,8 +104,10 @@ class Pipeline:
         An input that fails gives an `Error` record. Iterating raises `DeviceLostError`, or
         whatever `inputs` raised. Leaving the block stops the reading and drops its queued work.
         """
-        reader = await self._reader(name=name, preset=preset, roi=roi, start=start, end=end)
-        stream = RecordStream(reader, inputs, StreamOptions(name, updates, resume))
+        reader = await self._reader(
+            name=name, preset=preset, roi=roi, start=start, end=end, pages=pages, words=words
+        )
+        stream = RecordStream(reader, inputs, StreamOptions(name, updates, pictures, resume))
         async with in_own_task(stream._running()):
             yield stream
 

@@ -2,12 +2,15 @@
 
 import dataclasses
 import json
-from dataclasses import dataclass
-from typing import Annotated, Literal, TypeAlias
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
+from functools import cache
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, InstanceOf, TypeAdapter
 
 from stages.ocr.geometry import Quad
+from stages.shapes.tensors import Array
 
 Point: TypeAlias = tuple[int, int]
 Box: TypeAlias = tuple[Point, ...]
@@ -18,10 +21,19 @@ def box_of(quad: Quad) -> Box:
 
 
 @dataclass(frozen=True, slots=True)
+class Word:
+    text: str
+    score: float
+    box: Box
+
+
+@dataclass(frozen=True, slots=True)
 class Line:
     text: str
     score: float
     box: Box
+    words: tuple[Word, ...] | None = None
+    """Only with the `words` option."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +47,10 @@ class Frame:
     height: int
     lines: tuple[Line, ...]
     type: Literal["frame"] = "frame"
+    _: KW_ONLY
+    shown_at: datetime | None = None
+    picture: InstanceOf[Array] | None = field(default=None, compare=False, repr=False)
+    """The RGB pixels that the boxes refer to. Only with the `pictures` option, and not in JSON."""
 
     @property
     def text(self) -> str:
@@ -55,6 +71,9 @@ class Span:
     path: tuple[Point, Point]
     """Its centre on its first frame and on its last."""
     type: Literal["span"] = "span"
+    _: KW_ONLY
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +87,22 @@ class Open:
     score: float
     box: Box
     type: Literal["open"] = "open"
+    _: KW_ONLY
+    started_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """An outage of a live source, from its last frame before to its first frame after."""
+
+    source: str
+    start: float
+    end: float
+    reason: str
+    type: Literal["gap"] = "gap"
+    _: KW_ONLY
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,17 +130,32 @@ class Error:
     type: Literal["error"] = "error"
 
 
-Record: TypeAlias = Frame | Span | Open | Checkpoint | Error
+Record: TypeAlias = Frame | Span | Open | Gap | Checkpoint | Error
 UPDATES = (Open, Checkpoint)  # given only to those who ask
 
 
 def to_json(record: Record) -> str:
     """One line, safe to print: all that a terminal or a line splitter acts on is escaped."""
-    text = json.dumps({"type": record.type, **dataclasses.asdict(record)}, ensure_ascii=False)
+    text = json.dumps({"type": record.type, **_plain(record)}, ensure_ascii=False, default=_plain)
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 
 def from_json(line: str | bytes) -> Record:
     """The record that `to_json` wrote, such as a stored checkpoint."""
-    adapter: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="type")])
-    return adapter.validate_python(json.loads(line))
+    return _adapter().validate_python(json.loads(line))
+
+
+def _plain(value: Any) -> Any:
+    """Fields that only an option or a live source fills are left out while they are empty."""
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="milliseconds")
+    items = ((each, getattr(value, each.name)) for each in dataclasses.fields(value))
+    given = ((each, item) for each, item in items if item is not None or each.default is not None)
+    return {each.name: item for each, item in given if each.repr}
+
+
+@cache
+def _adapter() -> TypeAdapter[Record]:
+    return TypeAdapter(Annotated[Record, Field(discriminator="type")])

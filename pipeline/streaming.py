@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +17,7 @@ from pipeline.records import UPDATES, Checkpoint, Error, Frame, Record
 from pipeline.runner import Emit, InOrder
 from pipeline.sources.inputs import Inputs, Source, each_input, expand
 from pipeline.sources.media import Contents, load_page, survey
+from pipeline.sources.progress import Progress
 from stages.errors import DeviceLostError, InputError, SetupError
 
 RECORDS_AHEAD = 256  # what a video may produce before its reader catches up
@@ -29,6 +30,7 @@ log = logging.getLogger("streamocr")
 class StreamOptions:
     name: str | None
     updates: bool
+    pictures: bool
     resume: Checkpoint | None
 
 
@@ -46,7 +48,13 @@ class RecordStream:
         self._videos_named = Counter[str]()
         self._admission = anyio.CancelScope()
         self._failure: BaseException | None = None
+        self._progress: dict[str, Progress] = {}
         self.skipped = 0
+
+    @property
+    def progress(self) -> Mapping[str, Progress]:
+        """A snapshot of each source that is being read, by name."""
+        return dict(self._progress)
 
     def __aiter__(self) -> Self:
         return self
@@ -102,6 +110,7 @@ class RecordStream:
 
         try:
             contents = await self._reader.engine.threads.run(survey, source)
+            indices = contents.chosen(self._reader.settings.pages)
         except InputError as error:
             if source.may_be_stray and error.code in ("unsupported", "unreadable"):
                 self.skipped += 1
@@ -117,13 +126,13 @@ class RecordStream:
                 await self._videos.acquire()
                 await start(partial(self._read_video, source, namesakes, resume))
             return
-        for index in range(0 if self._resume else contents.pages):
+        for index in () if self._resume else indices:
             await start(partial(self._read_page, source, contents, index))
 
     async def _read_page(
         self, source: Source, contents: Contents, index: int, emit: Emit[Record]
     ) -> None:
-        await emit(await read_page(self._reader, source, contents, index))
+        await emit(await read_page(self._reader, source, contents, index, self._options.pictures))
 
     async def _read_video(
         self, source: Source, namesakes: int, resume: Checkpoint | None, emit: Emit[Record]
@@ -144,10 +153,13 @@ class RecordStream:
             self._videos.release()
 
 
-async def read_page(reader: Reader, source: Source, contents: Contents, index: int) -> Frame:
+async def read_page(
+    reader: Reader, source: Source, contents: Contents, index: int, keep_picture: bool = False
+) -> Frame:
     picture = await reader.engine.threads.run(load_page, source, contents, index)
     height, width = picture.shape[:2]
-    return Frame(source.name, index, None, width, height, await reader.lines(picture))
+    lines, kept = await reader.lines(picture), picture if keep_picture else None
+    return Frame(source.name, index, None, width, height, lines, picture=kept)
 
 
 async def _guarded(

@@ -1,5 +1,7 @@
 """What is read, and which part of it."""
 
+import math
+import re
 from functools import reduce
 from typing import Annotated, Any, Self
 
@@ -12,7 +14,8 @@ from pydantic import (
 from pydantic_settings import NoDecode
 
 from pipeline.regions import Region
-from pipeline.settings.fields import NameOrPath, Section, Share
+from pipeline.settings.fields import Section, Share
+from pipeline.settings.paths import InputPath, PresetOrPath
 
 
 def _clock_time(value: object) -> object:
@@ -47,6 +50,29 @@ def _checked_region(region: Region) -> Region:
     return region
 
 
+def _page_list(value: object) -> str:
+    """Accepts 3, "1-3,7,10-" and a list of such parts."""
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    page_ranges(text)
+    return text
+
+
+def page_ranges(pages: str) -> list[tuple[int, float]]:
+    """The first and last page of each part, counted from 1."""
+    ranges = []
+    for part in re.sub("[\u2013\u2014]", "-", pages).split(","):
+        match = re.fullmatch(r"\s*(\d{0,9})\s*(-?)\s*(\d{0,9})\s*", part)
+        if not match or not (match[1] or match[3]) or (match[3] and not match[2]):
+            raise ValueError("pages are given like 1-3,7,10-")
+        first = int(match[1] or 1)
+        last = int(match[3]) if match[3] else math.inf if match[2] else first
+        if not 1 <= first <= last:
+            raise ValueError("pages count from 1, and a range runs upwards")
+        ranges.append((first, last))
+    return ranges
+
+
+Pages = Annotated[str, BeforeValidator(_page_list)]
 Seconds = Annotated[float, BeforeValidator(_clock_time), Field(ge=0)]
 Regions = Annotated[
     tuple[Annotated[Region, AfterValidator(_checked_region)], ...], BeforeValidator(_region_list)
@@ -63,11 +89,13 @@ class VideoSettings(Section):
 
 
 class Extent(Section):
-    """The part of a source to read."""
+    """The part of a source to read, and in what detail."""
 
     roi: Annotated[Regions | None, NoDecode] = None
     start: Seconds | None = None
     end: Seconds | None = None
+    pages: Pages | None = None
+    words: bool | None = None
 
     @model_validator(mode="after")
     def _ends_after_it_starts(self) -> Self:
@@ -78,11 +106,11 @@ class Extent(Section):
 
 class SourceOptions(Extent):
     name: str | None = None
-    preset: NameOrPath | None = None
+    preset: PresetOrPath | None = None
 
 
 class ConfiguredInput(SourceOptions):
-    input: str
+    input: InputPath
 
     @model_validator(mode="before")
     @classmethod

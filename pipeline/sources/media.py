@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from pipeline.settings.sources import page_ranges
 from pipeline.sources import images
 from pipeline.sources.inputs import Source
 from stages.errors import InputError, as_input_error
@@ -20,6 +21,16 @@ from stages.shapes.tensors import Array
 class Contents(NamedTuple):
     kind: Literal["image", "pdf", "video"]
     pages: int = 1
+
+    def chosen(self, pages: str | None) -> list[int]:
+        """The indices that `pages` selects, each once and in the file's order."""
+        ranges = page_ranges(pages if pages and (self.kind == "pdf" or self.pages > 1) else "1-")
+        indices = {
+            i for first, last in ranges for i in range(first - 1, int(min(last, self.pages)))
+        }
+        if not indices:
+            raise InputError(f"pages {pages} lie beyond the last, which is {self.pages}", "outside")
+        return sorted(indices)
 
 
 def survey(source: Source) -> Contents:
