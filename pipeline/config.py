@@ -1,6 +1,5 @@
 """Settings from their layers: overrides, then `STREAMOCR_*` variables, then a file or preset."""
 
-import glob
 import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
@@ -9,12 +8,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import EnvSettingsSource, SettingsError
 
 from pipeline.settings import Settings
+from pipeline.settings.document import parse, shown_key
+from pipeline.settings.paths import home_expanded
 from pipeline.settings.paths import preset_names as preset_names
 from pipeline.settings.sources import Extent, SourceOptions
 from stages.errors import ConfigError
@@ -24,6 +24,7 @@ Layer = Mapping[str, Any]
 Validated = TypeVar("Validated", bound=BaseModel)
 
 MOST_BYTES = 1_000_000
+PROBLEMS_SHOWN = 10
 
 
 def load_settings(config: str | PathLike[str] | None, overrides: Layer) -> Settings:
@@ -36,15 +37,17 @@ def for_source(settings: Settings, options: SourceOptions) -> Settings:
     preset = _file_layer(options.preset) if options.preset else {}
     own = {key: value for key, value in preset.items() if key in {"video", *Extent.model_fields}}
     extent = options.model_dump(include=set(Extent.model_fields), exclude_none=True)
-    return validated(Settings, merge(settings.model_dump(), own, extent), "stream")
+    return validated(
+        Settings, merge(settings.model_dump(exclude={"inputs"}), own, extent), "stream"
+    )
 
 
 def assignment(text: str) -> Layer:
     """`video.sweep=2` as a layer."""
     key, equals, value = text.partition("=")
     if not equals:
-        raise ConfigError(f"--set {text}: write it as KEY=VALUE")
-    layer = _parse(value, f"--set {key}")
+        raise ConfigError(f"--set {shown_key(text)}: write it as KEY=VALUE")
+    layer = parse(value.encode(errors="surrogatepass"), f"--set {shown_key(key.strip())}")
     for name in reversed(key.strip().split(".")):
         layer = {name: layer}
     validated(Settings, layer, "--set")
@@ -68,15 +71,16 @@ def validated(
     try:
         return model.model_validate(values, context=folder)
     except ValidationError as failure:
-        problems = (f"{origin}: {_explain(model, error)}" for error in failure.errors())
+        errors = failure.errors()[:PROBLEMS_SHOWN]
+        problems = (f"{origin}: {_explain(model, error)}" for error in errors)
         raise ConfigError("\n".join(problems)) from None
 
 
 def _file_layer(config: str | PathLike[str]) -> Layer:
     if config in preset_names():
         preset = resources.files("streamocr_presets") / f"{config}.yaml"
-        return dict(_parse(preset.read_bytes(), f"preset {config}"))
-    path = Path(config).expanduser()
+        return dict(parse(preset.read_bytes(), f"preset {config}"))
+    path = Path(home_expanded(config))
     try:
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)
@@ -85,7 +89,7 @@ def _file_layer(config: str | PathLike[str]) -> Layer:
         raise ConfigError(f"{path}: {error.strerror}. The presets are {presets}") from error
     if len(content) > MOST_BYTES:
         raise ConfigError(f"{path}: a config file may hold {MOST_BYTES:,} bytes at most")
-    layer = _parse(content, str(path)) or {}
+    layer = parse(content, str(path)) or {}
     settings = validated(Settings, layer, str(path), path.parent)
     return _anchored(settings.model_dump(exclude_unset=True), path.parent)
 
@@ -96,13 +100,6 @@ def _anchored(layer: dict[str, Any], folder: Path) -> Layer:
     def anchor(path: str) -> str:
         return path if path == "-" or "://" in str(path) else str(folder / Path(path).expanduser())
 
-    for entry in layer.get("inputs", ()):
-        path = anchor(entry["input"])
-        if glob.has_magic(entry["input"]) and not Path(path).exists():
-            path = path.replace(str(folder), glob.escape(str(folder)), 1)
-        entry["input"] = path
-        if entry.get("preset") not in (None, *preset_names()):
-            entry["preset"] = anchor(entry["preset"])
     if "outputs" in layer:
         layer["outputs"] = [anchor(path) for path in layer["outputs"]]
     for key in ("models", "cache_dir"):
@@ -126,43 +123,26 @@ def _environment_layer() -> Layer:
     return layer
 
 
-class _TextLoader(yaml.BaseLoader):
-    """Leaves scalars as text for the settings to type, so `no` is Norwegian and `010` is ten."""
-
-    def construct_scalar(self, node: Any) -> Any:
-        empty = not node.style and node.value in ("", "~", "null")
-        return None if empty else node.value
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                problem = f"'{key.value}' is given twice"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        mapping = super().construct_mapping(node, deep)
-        return {key: value for key, value in mapping.items() if value is not None}
-
-
-def _parse(content: str | bytes, origin: str) -> Any:
-    try:
-        return yaml.load(content, _TextLoader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigError(f"{origin}{line}: {error.problem}") from error
-    except yaml.YAMLError as error:
-        raise ConfigError(f"{origin}: not text in UTF-8 or UTF-16") from error
-    except RecursionError:
-        raise ConfigError(f"{origin}: nested too deeply") from None
-
-
 def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
-    key = ".".join(part for part in error["loc"] if isinstance(part, str))
+    place = "".join(f".{shown_key(p)}" if isinstance(p, str) else f"[{p}]" for p in error["loc"])
+    place = place.removeprefix(".")
     if error["type"] == "extra_forbidden":
-        return f"unknown key '{key}'; the nearest is '{_nearest(key, list(_keys(model)))}'"
+        nearest = _nearest(re.sub(r"\[\d+]", "", place), list(_keys(model)))
+        return f"unknown key '{place}'; the nearest is '{nearest}'"
     message = re.sub("^Value error, | or instance of .*", "", error["msg"])
-    given = f" (got '{error['input']}')" if isinstance(error["input"], str | int | float) else ""
-    return f"{key}: {message}{given}" if key else message
+    given = f" (got '{error['input']}')" if _harmless(place, error) else ""
+    return f"{place}: {message}{given}" if place else message
+
+
+def _harmless(place: str, error: ErrorDetails) -> bool:
+    """Whether the value may be repeated: a URL or a misplaced line can hold a secret."""
+    value = error["input"]
+    return (
+        isinstance(value, str | int | float)
+        and not error["type"].endswith("_type")
+        and re.fullmatch(r"[\w.,:+%\\ -]{1,40}", str(value)) is not None
+        and not re.search("token|pass|secret", f"{place} {value}", re.IGNORECASE)
+    )
 
 
 def _nearest(key: str, known: list[str]) -> str:

@@ -27,11 +27,11 @@ def anchored(value: object, info: ValidationInfo) -> object:
         return value
     path = os.fspath(value)
     if isinstance(folder := info.context, Path):
-        return str(folder / _home_expanded(_as_typed_in_a_file(path, folder)))
-    return _home_expanded(path)
+        return str(folder / home_expanded(_as_typed_in_a_file(path, folder)))
+    return home_expanded(path)
 
 
-def _home_expanded(path: str) -> str:
+def home_expanded(path: str | os.PathLike[str]) -> str:
     return os.path.expanduser(path)  # noqa: PTH111  # Path's raises for a name like ~$notes.png
 
 
