@@ -37,9 +37,8 @@ def for_source(settings: Settings, options: SourceOptions) -> Settings:
     preset = _file_layer(options.preset) if options.preset else {}
     own = {key: value for key, value in preset.items() if key in {"video", *Extent.model_fields}}
     extent = options.model_dump(include=set(Extent.model_fields), exclude_none=True)
-    return validated(
-        Settings, merge(settings.model_dump(exclude={"inputs"}), own, extent), "stream"
-    )
+    shared = settings.model_dump(exclude={"inputs"})
+    return validated(Settings, merge(shared, own, extent), "stream")
 
 
 def assignment(text: str) -> Layer:

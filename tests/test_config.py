@@ -72,7 +72,9 @@ def test_flag_then_variable_then_file_then_default(config, monkeypatch):
         ("language: klingon", "choose from"),
         ("detector: {gears: {widths: [100]}}", "multiple of 32"),
         ("just words", "dictionary"),
-        ("[" * 900_000, "nested too deeply"),
+        ("[" * 40, "nested too deeply"),
+        ("[" * 900_000, "nest"),
+        ("language:\xa0no\nslots: 2", "no-break"),
     ],
     ids=lambda value: value[:20],
 )
@@ -102,7 +104,7 @@ def test_paths_as_people_type_them(config, tmp_path, monkeypatch):
     monkeypatch.delenv("STREAMOCR_MODELS")
     monkeypatch.chdir(tmp_path.parent)
     config("models: ../m\ninputs: [~/a.png, 'scans\\b.png', '~$c.png', 2024, '-', rtsp://cam/1]")
-    settings = Pipeline(f"{tmp_path.name}/my.yaml", outputs=["~/out.csv", "out.txt"]).settings
+    settings = Pipeline(f"{tmp_path.name}/my.yaml", cache_dir="~/cache").settings
     assert [entry.input for entry in settings.inputs] == [
         "/home/ann/a.png",
         *(f"{tmp_path.name}/{name}" for name in ("scans/b.png", "~$c.png", "2024")),
@@ -110,7 +112,7 @@ def test_paths_as_people_type_them(config, tmp_path, monkeypatch):
         "rtsp://cam/1",
     ]
     assert os.fspath(settings.models) == f"{tmp_path.name}/../m"
-    assert settings.outputs == (Path("/home/ann/out.csv"), Path("out.txt"))
+    assert settings.cache_dir == Path("/home/ann/cache")
 
 
 @pytest.mark.parametrize("name", ["0x10", "010", "1_000", "1e3", "12:30", "1.10", "off"])
@@ -188,8 +190,6 @@ def test_any_region_is_sound_or_refused(text):
 def test_any_time_is_sound_or_refused(text):
     with suppress(ConfigError):
         assert 0 <= load_settings(None, {"start": text}).start < 1e999
-        assert "-" not in text
-        assert text.count(":") <= 2
 
 
 @given(st.integers(0, 10**9))

@@ -14,7 +14,9 @@ CHARACTERS_A_VALUE = 50  # a long text counts as several values
 _QUOTE_A_PATH = "put a Windows path in single quotes"
 _QUOTE_A_PATTERN = "quote a value that starts with * or &"
 _ADVICE = {  # by a part of libyaml's complaint
-    "cannot start any token": "indent with spaces, not tabs; quote a value that starts with @ or %",
+    "cannot start any token": "indent with spaces, not tabs; quote what starts with @, % or `",
+    "mapping values are not allowed": "check the indentation, and that a plain space (not a "
+    "no-break one) follows the colon, here and in the line above",
     "tab character": "indent with spaces, not tabs",
     "escape": _QUOTE_A_PATH,
     "hexdecimal": _QUOTE_A_PATH,
@@ -29,10 +31,9 @@ def parse(content: bytes, origin: str) -> Any:
         return yaml.load(content, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        advice = "".join(
-            f": {text}" for part, text in _ADVICE.items() if part in str(error.problem)
-        )
-        raise ConfigError(f"{origin}{line}: {error.problem}{advice}") from None
+        problem = str(error.problem)
+        advice = "".join(f": {text}" for part, text in _ADVICE.items() if part in problem)
+        raise ConfigError(f"{origin}{line}: {problem}{advice}") from None
     except yaml.YAMLError:
         raise ConfigError(f"{origin}: not plain text; save it as UTF-8") from None
 
