@@ -13,34 +13,35 @@ from harness import report
 from pipeline.scope import open_scopes
 from pipeline.settings import Settings
 from stages.models.model import Model
-from stages.shapes.gears import Gears, Size
+from stages.shapes.gears import Gear, Gears, Size
 from stages.task import Sample
 
 ITEMS, CALLERS, ROUNDS = 5_000, 20, 5
+GEARS = Gears([Gear(1, 1, 1)])
 PIXEL = Sample(np.zeros((1, 1, 3), np.uint8), Size(1, 1), (0, 0, 0))
 
 
 class Nothing:
     """A task, device, lane and slot that do nothing."""
 
-    lanes = 2
+    lanes, signature = 2, GEARS.signature("uint8")
 
     def __init__(self):
-        self.input, self.outputs = np.empty(3, np.uint8), {"value": np.empty(1)}
+        self.inputs, self.outputs = {"pixels": np.empty(3, np.uint8)}, {"value": np.empty(1)}
 
     def sample(self, request):
         return PIXEL
 
-    def decode(self, request, size, parts):
+    def decode(self, request, layout, parts):
         return request
 
-    def open_lane(self, model):
+    def open_lane(self, model, number):
         return self
 
     def new_slot(self):
         return Nothing()
 
-    def bind(self, gear):
+    def bind(self, shapes):
         return {"value": (1, 1)}
 
     def run(self):
@@ -51,7 +52,7 @@ class Nothing:
 
 
 async def microseconds_an_item(callers: int) -> float:
-    model = Model("detector", Path(), Gears((1,), (1,)), {})
+    model = Model("detector", Path(), GEARS, Nothing.signature)
     async with open_scopes(Nothing(), [(Nothing(), model)], Settings()) as (scope,):
 
         async def call() -> None:

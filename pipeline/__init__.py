@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from stages.errors import (
     ConfigError,
+    DeviceError,
     DeviceLostError,
     InputError,
     ModelError,
@@ -51,6 +52,7 @@ else:
 __all__ = [
     "Checkpoint",
     "ConfigError",
+    "DeviceError",
     "DeviceLostError",
     "Error",
     "Frame",

@@ -9,6 +9,7 @@ from typing import Any, Self
 from pipeline.concurrency import in_own_task
 from pipeline.config import for_source, load_settings, validated
 from pipeline.engine import Engine, open_engine
+from pipeline.inference import infer
 from pipeline.metrics import Stats
 from pipeline.reader import Reader
 from pipeline.records import Checkpoint, Frame
@@ -111,9 +112,16 @@ class Pipeline:
         async with in_own_task(stream._running()):
             yield stream
 
+    async def infer(self, request: Any) -> Any:
+        """Passes any object through the configured `scopes`, and gives the last one's result.
+
+        Raises what their functions raise, `InputError` for tensors that the model cannot take,
+        `DeviceError` or `DeviceLostError`. When cancelled, its queued work is dropped.
+        """
+        return await infer(self._open_engine(), request)
+
     def stats(self) -> Stats:
-        engine = self._open_engine()
-        return Stats(engine.detector.stats(), engine.recognizer.stats())
+        return self._open_engine().stats()
 
     async def _reader(self, **options: object) -> Reader:
         engine, settings = self._open_engine(), self.settings

@@ -1,33 +1,43 @@
-"""The device, the two models and their scopes, with one lifetime."""
+"""The device, the models and their scopes, with one lifetime."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import anyio
 
+from pipeline.metrics import Stats
+from pipeline.plan import device_for, plan
 from pipeline.scope import Scope, open_scopes
 from pipeline.settings import Settings
 from pipeline.threads import Threads
-from stages.devices import open_device
 from stages.devices.cores import usable_cores
 from stages.devices.protocol import Device
-from stages.models.find import find_models
-from stages.models.model import Model
-from stages.models.prepare import prepare_model
-from stages.ocr.detection import Detection, View
+from stages.ocr.detection import View
 from stages.ocr.geometry import Quad
-from stages.ocr.recognition import Crop, Reading, Recognition
+from stages.ocr.recognition import Crop, Reading
 
 
 @dataclass(frozen=True)
 class Engine:
     device: Device
-    detector: Scope[View, list[Quad]]
-    recognizer: Scope[Crop, Reading]
+    description: str
+    scopes: Mapping[str, Scope[Any, Any]]
+    """By their models' names, in the order of their indices."""
     threads: Threads
     """For host work outside the stages, such as decoding images."""
+
+    @property
+    def detector(self) -> Scope[View, list[Quad]]:
+        return self.scopes["detector"]
+
+    @property
+    def recognizer(self) -> Scope[Crop, Reading]:
+        return self.scopes["recognizer"]
+
+    def stats(self) -> Stats:
+        return Stats(self.description, {name: it.stats() for name, it in self.scopes.items()})
 
 
 @asynccontextmanager
@@ -35,32 +45,11 @@ async def open_engine(settings: Settings, own_device: Device | None) -> AsyncIte
     async with Threads(usable_cores() + 1, "host") as threads:
         device = own_device or await threads.run(device_for, settings)
         try:
-            detector, recognizer = await threads.run(_models_for, settings, device)
-            detection = Detection(settings.detector.box_threshold, settings.detector.unclip)
-            recognition = Recognition(recognizer.alphabet)
-            async with open_scopes(
-                device, [(detection, detector), (recognition, recognizer)], settings
-            ) as scopes:
-                yield Engine(device, scopes[0], scopes[1], threads)
+            planned = await threads.run(plan, settings, device)
+            description = await threads.run(lambda: device.description)
+            async with open_scopes(device, planned, settings) as scopes:
+                names = (model.name for _, model in planned)
+                yield Engine(device, description, dict(zip(names, scopes, strict=True)), threads)
         finally:
             with anyio.CancelScope(shield=True):
                 await threads.run(device.close)
-
-
-def device_for(settings: Settings) -> Device:
-    return open_device(
-        settings.device,
-        streams=settings.streams,
-        threads=settings.threads,
-        cache=settings.cache_dir,
-    )
-
-
-def _models_for(settings: Settings, device: Device) -> tuple[Model, Model]:
-    files = find_models(settings.models, settings.language)
-    prepare = partial(prepare_model, pixel_type=device.pixel_type, cache=settings.cache_dir)
-    detector = settings.detector
-    return (
-        prepare(files.detector, "detector", detector.gears.build(), threshold=detector.threshold),
-        prepare(files.recognizer, "recognizer", settings.recognizer.gears.build()),
-    )

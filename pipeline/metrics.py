@@ -33,6 +33,10 @@ class ScopeStats:
     device_busy: float
     """Seconds, averaged over the lanes."""
     slots_in_use: int
+    running_for: float
+    """Seconds that the oldest run now on the device has taken."""
+    lanes: int
+    """Those that are not lost."""
 
     @property
     def padding_waste(self) -> float:
@@ -43,5 +47,14 @@ class ScopeStats:
 
 @dataclass(frozen=True)
 class Stats:
-    detector: ScopeStats
-    recognizer: ScopeStats
+    device: str
+    scopes: Mapping[str, ScopeStats]
+    """In order: `detector` and `recognizer`, or `scope-0` and so on for other models."""
+
+    @property
+    def detector(self) -> ScopeStats:
+        return self.scopes["detector"]
+
+    @property
+    def recognizer(self) -> ScopeStats:
+        return self.scopes["recognizer"]

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field, InstanceOf, TypeAdapter
+from pydantic import Field, InstanceOf, JsonValue, TypeAdapter
 
 from stages.ocr.geometry import Quad
 from stages.shapes.tensors import Array
@@ -48,6 +48,8 @@ class Frame:
     lines: tuple[Line, ...]
     type: Literal["frame"] = "frame"
     _: KW_ONLY
+    result: JsonValue = None
+    """What `scopes` that hold another model made of the picture."""
     shown_at: datetime | None = None
     picture: InstanceOf[Array] | None = field(default=None, compare=False, repr=False)
     """The RGB pixels that the boxes refer to. Only with the `pictures` option, and not in JSON."""

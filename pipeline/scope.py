@@ -1,11 +1,13 @@
 """A scope: one model, its lanes and slots, and one chain of the six stages."""
 
 import asyncio
+import logging
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from operator import attrgetter
+from time import perf_counter
 from typing import Any, Generic, TypeVar
 
 import anyio
@@ -14,7 +16,7 @@ from pipeline.concurrency import gather
 from pipeline.metrics import GearStats, ScopeStats
 from pipeline.runner import Chain, Stage
 from pipeline.settings import Settings
-from pipeline.threads import Threads
+from pipeline.threads import Call, Threads
 from stages.devices.protocol import Device, Lane, Slot
 from stages.errors import DeviceLostError, SetupError
 from stages.execute import execute
@@ -24,12 +26,20 @@ from stages.preprocess import preprocess
 from stages.profile_select import ProfileSelector
 from stages.set_dims import set_dims
 from stages.shape_resolve import shape_resolve
-from stages.shapes.gears import Gear
+from stages.shapes.gearbox import AnyGear, Gearbox
+from stages.shapes.tensors import Signature
 from stages.task import Task
 from stages.work import Batch, Bound, Job, Resolved, Running, Sampled, Seated, Work
 
 Request = TypeVar("Request")
 Result = TypeVar("Result")
+
+
+log = logging.getLogger("streamocr")
+
+
+class _LaneLostError(Exception):
+    """Other lanes may still do the job."""
 
 
 @dataclass
@@ -39,10 +49,23 @@ class _Stream:
     thread: Threads
     lane: Lane | None = None
     free: list[Slot] = field(default_factory=list)
+    running_since: float | None = None
+    lost: bool = False
 
-    def open(self, device: Device, model: Model, slots: int) -> None:
-        self.lane = device.open_lane(model)
+    def open(self, device: Device, model: Model, number: int, slots: int) -> Signature:
+        self.lane = device.open_lane(model, number)
         self.free = [self.lane.new_slot() for _ in range(slots)]
+        return self.lane.signature
+
+    def enqueue(self, run: Callable[[], None]) -> Call[None]:
+        return self.thread.submit(self._watched, run)
+
+    def _watched(self, run: Callable[[], None]) -> None:
+        self.running_since = perf_counter()
+        try:
+            run()
+        finally:
+            self.running_since = None
 
     async def close(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -54,7 +77,7 @@ class Scope(Generic[Request, Result]):
     def __init__(
         self,
         task: Task[Request, Result],
-        model: Model,
+        gears: Gearbox,
         streams: Sequence[_Stream],
         threads: Threads,
         settings: Settings,
@@ -66,9 +89,9 @@ class Scope(Generic[Request, Result]):
         self._on_lost = on_lost
         self._stream_of = {id(slot): stream for stream in streams for slot in stream.free}
         self._vacancies = asyncio.Semaphore(len(self._stream_of))
-        self._selector = ProfileSelector(model.gears, settings.batch_deadline)
+        self._selector = ProfileSelector(gears, settings.batch_deadline)
         self._callers: dict[Job, asyncio.Future[None]] = {}
-        self._gears: defaultdict[Gear, Counter[str]] = defaultdict(Counter)
+        self._gears: defaultdict[AnyGear, Counter[str]] = defaultdict(Counter)
         self._stopped: Exception | None = None
         self._running = anyio.CancelScope()
         workers, slots = settings.workers, len(self._stream_of)
@@ -84,8 +107,13 @@ class Scope(Generic[Request, Result]):
 
     async def submit(self, requests: Sequence[Request]) -> list[Result]:
         """Results in the order of `requests`. If cancelled, the stages drop what is left."""
-        if self._stopped:
-            raise self._stopped
+        while not self._stopped:
+            # The work of a lost lane starts over from here, so that the queues need no cycle.
+            with suppress(_LaneLostError):
+                return await self._attempt(requests)
+        raise self._stopped
+
+    async def _attempt(self, requests: Sequence[Request]) -> list[Result]:
         job = Job(requests)
         outcome = self._callers[job] = asyncio.get_running_loop().create_future()
         try:
@@ -118,7 +146,10 @@ class Scope(Generic[Request, Result]):
         busy = sum(stream.thread.busy for stream in self._streams) / len(self._streams)
         in_use = len(self._stream_of) - sum(len(stream.free) for stream in self._streams)
         gears = {str(gear): GearStats(**counts) for gear, counts in self._gears.items()}
-        return ScopeStats(self._chain.stats(), gears, busy, in_use)
+        now = perf_counter()
+        running_for = max(now - (stream.running_since or now) for stream in self._streams)
+        lanes = sum(not stream.lost for stream in self._streams)
+        return ScopeStats(self._chain.stats(), gears, busy, in_use, running_for, lanes)
 
     async def _preprocess(self, job: Job) -> list[Sampled]:
         return [await self._threads.run(preprocess, self._task, job)]
@@ -127,21 +158,23 @@ class Scope(Generic[Request, Result]):
         return self._selector.add(sampled, asyncio.get_running_loop().time())
 
     async def _take_slot(self, batch: Batch) -> Seated:
-        await self._vacancies.acquire()
-        idlest = max(self._streams, key=lambda stream: len(stream.free))
-        return Seated(batch, idlest.free.pop())
+        while True:  # the slots of a lost lane use up their vacancies, and are never taken
+            await self._vacancies.acquire()
+            idlest = max(self._streams, key=lambda stream: 0 if stream.lost else len(stream.free))
+            if idlest.free and not idlest.lost:
+                return Seated(batch, idlest.free.pop())
 
     async def _set_dims(self, seated: Seated) -> list[Bound]:
         return [await self._threads.run(set_dims, seated)]
 
     async def _execute(self, bound: Bound) -> list[Running]:
         self._count(bound.batch)
-        return [execute(bound, self._stream_of[id(bound.slot)].thread.submit)]
+        return [execute(bound, self._stream_of[id(bound.slot)].enqueue)]
 
     async def _completion(self, running: Running) -> Running:
         await running.completion.wait()
         if isinstance(error := running.completion.error, DeviceLostError):
-            self._on_lost(error)  # even if nobody wants this batch any more
+            self._retire(running.slot, error)  # even if nobody wants this batch any more
         return running
 
     async def _shape_resolve(self, running: Running) -> list[Resolved]:
@@ -161,10 +194,19 @@ class Scope(Generic[Request, Result]):
     def _drop(self, work: Work, error: Exception | None) -> None:
         if isinstance(work, Seated):
             self._free(work.slot)
-        if isinstance(error, DeviceLostError):
-            self._on_lost(error)
+            if isinstance(error, DeviceLostError):
+                self._retire(work.slot, error)
+                error = _LaneLostError()
         for job in work.jobs:
             self._settle(job, error)
+
+    def _retire(self, slot: Slot, error: DeviceLostError) -> None:
+        stream = self._stream_of[id(slot)]
+        was_lost, stream.lost = stream.lost, True
+        if all(stream.lost for stream in self._streams):
+            self._on_lost(error)
+        elif not was_lost:
+            log.warning("a stream is lost, and its work moves to the others: %s", error)
 
     def _settle(self, job: Job, error: Exception | None) -> None:
         if job.wanted and not self._callers[job].done():
@@ -187,7 +229,7 @@ class Scope(Generic[Request, Result]):
 async def open_scopes(
     device: Device, work: Sequence[tuple[Task[Any, Any], Model]], settings: Settings
 ) -> AsyncIterator[list[Scope[Any, Any]]]:
-    """Running scopes on one device. Losing the device stops them all."""
+    """Running scopes on one device. One that loses its last lane stops them all."""
     scopes: list[Scope[Any, Any]] = []
 
     def stop_all(error: DeviceLostError) -> None:
@@ -199,14 +241,14 @@ async def open_scopes(
         async def open_scope(pair: tuple[Task[Any, Any], Model]) -> Scope[Any, Any]:
             task, model = pair
             streams = []
-            for _ in range(device.lanes):
-                stream = _Stream(await stack.enter_async_context(Threads(1, f"{model.role}-lane")))
+            for number in range(device.lanes):
+                stream = _Stream(await stack.enter_async_context(Threads(1, f"{model.name}-lane")))
                 stack.push_async_callback(stream.close)
-                await stream.thread.run(stream.open, device, model, settings.slots)
+                loaded = await stream.thread.run(stream.open, device, model, number, settings.slots)
                 stream.thread.busy = 0.0  # loading is not running
                 streams.append(stream)
-            threads = await stack.enter_async_context(Threads(3 * settings.workers, model.role))
-            return Scope(task, model, streams, threads, settings, stop_all)
+            threads = await stack.enter_async_context(Threads(3 * settings.workers, model.name))
+            return Scope(task, model.gears.fitted(loaded), streams, threads, settings, stop_all)
 
         scopes += await gather(open_scope, work)
         async with anyio.create_task_group() as tasks:

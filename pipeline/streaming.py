@@ -12,6 +12,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from pipeline.concurrency import first_cause
+from pipeline.inference import inferred
 from pipeline.reader import Reader
 from pipeline.records import UPDATES, Checkpoint, Error, Frame, Record
 from pipeline.runner import Emit, InOrder
@@ -158,8 +159,12 @@ async def read_page(
 ) -> Frame:
     picture = await reader.engine.threads.run(load_page, source, contents, index)
     height, width = picture.shape[:2]
-    lines, kept = await reader.lines(picture), picture if keep_picture else None
-    return Frame(source.name, index, None, width, height, lines, picture=kept)
+    if reader.settings.reads_text:
+        lines, result = await reader.lines(picture), None
+    else:
+        lines, result = await inferred(reader.engine, picture)
+    kept = picture if keep_picture else None
+    return Frame(source.name, index, None, width, height, lines, result=result, picture=kept)
 
 
 async def _guarded(

@@ -20,6 +20,10 @@ class ModelError(SetupError):
     """A model is missing, damaged or of the wrong kind."""
 
 
+class DeviceError(StreamOCRError):
+    """The device failed one piece of work, and goes on with the rest."""
+
+
 class DeviceLostError(StreamOCRError):
     """The device can run nothing more. The pipeline stops."""
 

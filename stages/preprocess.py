@@ -1,4 +1,4 @@
-"""Stage 1: turn each request into pixels, and say what size they want."""
+"""Stage 1: turn each request into pixels or tensors, and say what size they want."""
 
 from typing import Any
 

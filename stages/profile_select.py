@@ -1,20 +1,22 @@
 """Stage 2: choose the gear, tile what is too large, and batch tiles across jobs."""
 
+from bisect import bisect_right
+from collections.abc import Hashable
 from functools import lru_cache
 
-from stages.shapes.gears import Gears, Size, Tile
+from stages.shapes.gearbox import Gearbox, Tile
 from stages.work import Assembly, Batch, Sampled
 
 
 class ProfileSelector:
     """Holds tiles until they fill their largest batch, or the oldest has waited `patience`."""
 
-    def __init__(self, gears: Gears, patience: float) -> None:
+    def __init__(self, gears: Gearbox, patience: float) -> None:
         self._gears = gears
         self._lay_out = lru_cache(4096)(gears.lay_out)
         self._patience = patience
-        self._waiting: dict[Size, list[tuple[Assembly, Tile]]] = {}
-        self._due: dict[Size, float] = {}
+        self._waiting: dict[Hashable, list[tuple[Assembly, Tile]]] = {}
+        self._due: dict[Hashable, float] = {}
 
     @property
     def deadline(self) -> float | None:
@@ -33,9 +35,10 @@ class ProfileSelector:
         """The batches that are full or due, with those of one size together."""
         batches = []
         for cell, rows in list(self._waiting.items()):
-            least = 1 if self._due[cell] <= now else self._gears.batches_of(cell)[-1]
-            while len(rows) >= least:
-                gear = self._gears.for_count(cell, len(rows))
+            sizes = self._gears.batches_of(cell)
+            while len(rows) >= (1 if self._due[cell] <= now else sizes[-1]):
+                # The largest batch that the rows fill, or else the smallest there is.
+                gear = self._gears.gear(cell, sizes[max(bisect_right(sizes, len(rows)) - 1, 0)])
                 batches.append(Batch(gear, rows[: gear.batch]))
                 del rows[: gear.batch]
             if not rows:

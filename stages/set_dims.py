@@ -1,25 +1,44 @@
-"""Stage 3: resize and cast a batch into a slot, and bind the gear's dims to it."""
+"""Stage 3: bind the gear's dims to a slot, and resize and cast a batch into it."""
 
 import cv2
 
-from stages.shapes.gears import Size, Tile
-from stages.shapes.tensors import Array, view
+from stages.shapes.gearbox import Layout, Tile
+from stages.shapes.gears import INPUT, Size
+from stages.shapes.tensors import Array, Tensors, view
+from stages.task import Sample, TensorSample
 from stages.work import Bound, Seated
 
 
 def set_dims(seated: Seated) -> Bound:
-    batch, slot = seated.batch, seated.slot
-    cells = view(slot.input, batch.gear.dims)
+    batch, slot, gear = seated.batch, seated.slot, seated.batch.gear
+    shapes = gear.shapes
+    noted = slot.bind(shapes)
+    inputs = {name: view(slot.inputs[name], shape) for name, shape in shapes.items()}
     for row, (assembly, tile) in enumerate(batch.rows):
-        cell, sample = cells[row], assembly.sample
-        cell[: tile.height, : tile.width] = _resized(sample.pixels, assembly.layout.size, tile)
-        if tile.height < batch.gear.height:
-            cell[tile.height :] = sample.padding
-        if tile.width < batch.gear.width:
-            cell[: tile.height, tile.width :] = sample.padding
-    if len(batch.rows) < batch.gear.batch:
-        cells[len(batch.rows) :] = 0
-    return Bound(batch, slot, slot.bind(batch.gear))
+        if isinstance(assembly.sample, Sample):
+            _draw(gear.row(inputs[INPUT], row), assembly.sample, assembly.layout.size, tile)
+        else:
+            cells = {name: gear.row(tensor, row) for name, tensor in inputs.items()}
+            _pad(cells, assembly.sample, assembly.layout)
+    if len(batch.rows) < gear.batch:
+        for tensor in inputs.values():
+            tensor[len(batch.rows) :] = 0
+    return Bound(batch, slot, noted)
+
+
+def _pad(cells: Tensors, sample: TensorSample, layout: Layout) -> None:
+    for (name, shape), tensor in zip(layout.size, sample.tensors.values(), strict=True):
+        if shape != cells[name].shape:
+            cells[name].fill(0)
+        cells[name][tuple(map(slice, shape))] = tensor
+
+
+def _draw(cell: Array, sample: Sample, size: Size, tile: Tile) -> None:
+    cell[: tile.height, : tile.width] = _resized(sample.pixels, size, tile)
+    for margin in (cell[tile.height :], cell[: tile.height, tile.width :]):
+        if margin.size:  # NumPy repeats a row many times faster than it does a pixel
+            margin[0] = sample.padding
+            margin[1:] = margin[0]
 
 
 def _resized(pixels: Array, size: Size, tile: Tile) -> Array:

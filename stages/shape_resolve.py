@@ -9,5 +9,5 @@ def shape_resolve(finished: Running) -> Resolved:
         raise finished.completion.error
     slot = finished.slot
     shapes = finished.noted_shapes or slot.reported_shapes()
-    outputs = {name: view(slot.outputs[name], shape) for name, shape in shapes.items()}
+    outputs = {name: view(buffer, shapes[name]) for name, buffer in slot.outputs.items()}
     return Resolved(finished.batch, slot, outputs)

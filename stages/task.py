@@ -1,9 +1,11 @@
 """What the six stages need to know about a model's purpose."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
-from stages.shapes.gears import Size, Tile
+from stages.shapes.gearbox import Layout, Tile
+from stages.shapes.gears import Size
+from stages.shapes.tensor_gears import Given
 from stages.shapes.tensors import Array, Tensors
 
 Request_contra = TypeVar("Request_contra", contravariant=True)
@@ -18,6 +20,16 @@ class Sample(NamedTuple):
     padding: tuple[int, ...]
 
 
+class TensorSample(NamedTuple):
+    """A model's inputs as they are, by name or by position."""
+
+    tensors: Mapping[str | int, Array]
+
+    @property
+    def size(self) -> tuple[Given, ...]:
+        return tuple(Given(key, it.dtype.name, it.shape) for key, it in self.tensors.items())
+
+
 class Part(NamedTuple):
     """The model's outputs for one tile, padding included."""
 
@@ -28,7 +40,12 @@ class Part(NamedTuple):
 class Task(Protocol[Request_contra, Result_co]):
     """Synchronous and thread-safe."""
 
-    def sample(self, request: Request_contra, /) -> Sample: ...
+    def sample(self, request: Request_contra, /) -> Sample | TensorSample: ...
 
-    def decode(self, request: Request_contra, size: Size, parts: Sequence[Part], /) -> Result_co:
-        """`parts` cover the sample, resized to `size`, row by row."""
+    def decode(
+        self, request: Request_contra, layout: Layout, parts: Sequence[Part], /
+    ) -> Result_co:
+        """`parts` cover the sample, resized to `layout.size`, row by row.
+
+        Their outputs may be views of a slot, so the result must not keep them.
+        """

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from stages.devices.protocol import Slot
-from stages.shapes.gears import Gear, Layout, Tile
+from stages.shapes.gearbox import AnyGear, Layout, Tile
 from stages.shapes.tensors import Shapes, Tensors
-from stages.task import Part, Sample
+from stages.task import Part, Sample, TensorSample
 
 
 @dataclass(eq=False, slots=True)
@@ -28,7 +28,7 @@ class Job:
 @dataclass(slots=True)
 class Sampled:
     job: Job
-    samples: Sequence[Sample]
+    samples: Sequence[Sample | TensorSample]
 
     @property
     def jobs(self) -> Sequence[Job]:
@@ -45,7 +45,7 @@ class Assembly:
 
     job: Job
     index: int
-    sample: Sample
+    sample: Sample | TensorSample
     layout: Layout
     parts: list[Part] = field(default_factory=list)
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -53,7 +53,7 @@ class Assembly:
 
 @dataclass(slots=True)
 class Batch:
-    gear: Gear
+    gear: AnyGear
     rows: Sequence[tuple[Assembly, Tile]]
 
     @property

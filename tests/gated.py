@@ -12,7 +12,8 @@ from pipeline.scope import open_scopes
 from pipeline.settings import Settings
 from stages.errors import DeviceLostError
 from stages.models.model import Model
-from stages.shapes.gears import Gears, Size
+from stages.shapes.gears import Gears, Size, grid
+from stages.shapes.tensors import view
 from stages.task import Sample
 
 DEADLINE = 20  # only a failing test waits this long
@@ -64,7 +65,7 @@ class Echo:
         self._gates.go_through("preprocess")
         return Sample(np.full((2, 2, 3), number, np.uint8), Size(32, 32), (0, 0, 0))
 
-    def decode(self, number, size, parts):
+    def decode(self, number, layout, parts):
         self._gates.go_through("postprocess")
         if number == UNDECODABLE:
             raise ValueError("undecodable")
@@ -74,14 +75,15 @@ class Echo:
 class GatedDevice:
     """Takes floats and notes shapes when a gear is bound, as an Ascend gear model does."""
 
-    description, pixel_type = "gated", "float32"
+    description, pixel_type, accelerated = "gated", "float32", True
 
     def __init__(self, gates, lanes=1):
         self.gates, self.lanes = gates, lanes
         self.open_lanes, self.batches, self.faults = set(), [], []
+        self.dead_lanes = set()
 
-    def open_lane(self, model):
-        lane = _Lane(self, model)
+    def open_lane(self, model, number):
+        lane = _Lane(self, model, number)
         self.open_lanes.add(lane)
         return lane
 
@@ -90,8 +92,9 @@ class GatedDevice:
 
 
 class _Lane:
-    def __init__(self, device, model):
-        self.device, self.model, self.thread = device, model, threading.get_ident()
+    def __init__(self, device, model, number):
+        self.device, self.number, self.thread = device, number, threading.get_ident()
+        self.signature = model.signature
 
     def new_slot(self):
         return _Slot(self)
@@ -110,22 +113,22 @@ class _Lane:
 class _Slot:
     def __init__(self, lane):
         self._lane, self._device = lane, lane.device
-        self.input = np.empty(lane.model.gears.largest.pixels * 3, np.float32)
+        self.inputs = {"pixels": np.empty(8 * 32 * 32 * 3, np.float32)}
         self.outputs = {"shade": np.empty(8, np.float32)}
 
-    def bind(self, gear):
+    def bind(self, shapes):
         self._device.gates.go_through("set-dims")
         self._lane.check(on_own_thread=False)
-        self._gear = gear
-        return {"shade": (gear.batch, 1)}
+        self._shape = shapes["pixels"]
+        return {"shade": (self._shape[0], 1)}
 
     def run(self):
         self._device.gates.go_through("device")
         self._lane.check(on_own_thread=True)
-        shades = self.input[: self._gear.pixels * 3].reshape(self._gear.batch, -1)[:, 0]
+        shades = view(self.inputs["pixels"], self._shape)[:, 0, 0, 0]
         self._device.batches.append(shades.astype(int).tolist())
         self.outputs["shade"][: len(shades)] = shades
-        if LOST in shades:
+        if LOST in shades or self._lane.number in self._device.dead_lanes:
             raise DeviceLostError("the card fell out")
         if FAULT in shades:
             raise RuntimeError("a passing fault")
@@ -140,10 +143,10 @@ class Watched:
     def __getattr__(self, name):
         return getattr(self._device, name)
 
-    def open_lane(self, model):
-        lane = self._device.open_lane(model)
+    def open_lane(self, model, number):
+        lane = self._device.open_lane(model, number)
         new_slot = lane.new_slot
-        lane.new_slot = lambda: self._gated(new_slot(), model.role)
+        lane.new_slot = lambda: self._gated(new_slot(), model.name)
         return lane
 
     def _gated(self, slot, role):
@@ -162,7 +165,8 @@ class Watched:
 @asynccontextmanager
 async def echo_scope(gates, batches=(1,), lanes=1, **settings):
     device = GatedDevice(gates, lanes)
-    model = Model("detector", Path(), Gears((32,), (32,), batches, 8 * 32 * 32), {})
+    gears = Gears(grid((32,), (32,), batches, 8 * 32 * 32))
+    model = Model("detector", Path(), gears, gears.signature("float32"))
     async with open_scopes(device, [(Echo(gates), model)], Settings(**settings)) as (scope,):
         yield scope, device
     assert not device.open_lanes

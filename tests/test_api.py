@@ -14,7 +14,7 @@ import pytest
 import pipeline
 from gated import Gates, Watched, until
 from pipeline import ConfigError, DeviceLostError, InputError, Pipeline, SetupError
-from pipeline.engine import device_for
+from pipeline.plan import device_for
 from support import SAMPLES, encoded, page, records, texts
 
 RECEIPT, TRAIN = SAMPLES / "receipt.png", SAMPLES / "train.mp4"

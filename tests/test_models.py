@@ -14,7 +14,7 @@ import yaml
 
 from pipeline import ModelError, Pipeline
 from stages.models import catalog
-from stages.models.find import find_models
+from stages.models.find import find_model
 from stages.models.graph import rewrite
 from support import SAMPLES, page, records, streamocr, texts
 
@@ -27,7 +27,9 @@ def official(weights, tmp_path_factory):
     """The test weights in the hub's layout: a later opset, and the dictionary in YAML."""
     folder = tmp_path_factory.mktemp("official")
     for repository, graph in zip(
-        (DETECTOR, RECOGNIZER), find_models(str(weights), None), strict=True
+        (DETECTOR, RECOGNIZER),
+        (find_model(role, str(weights), None) for role in ("detector", "recognizer")),
+        strict=True,
     ):
         model = onnx.load(graph)
         characters = [c for entry in model.metadata_props for c in entry.value.split("\n") if c]
@@ -147,10 +149,10 @@ def test_every_tier_and_language_has_a_pin():
 def test_a_language_picks_its_recogniser_from_a_folder(tmp_path):
     for name in ("v6_det.onnx", "v6_rec.onnx", "korean_v5_rec.onnx"):
         (tmp_path / name).touch()
-    assert find_models(str(tmp_path), "ko").recognizer.name == "korean_v5_rec.onnx"
-    assert find_models(str(tmp_path), "en").recognizer.name == "v6_rec.onnx"
+    assert find_model("recognizer", str(tmp_path), "ko").name == "korean_v5_rec.onnx"
+    assert find_model("recognizer", str(tmp_path), "en").name == "v6_rec.onnx"
     with pytest.raises(ModelError, match="'rec' and 'th'"):
-        find_models(str(tmp_path), "thai")
+        find_model("recognizer", str(tmp_path), "thai")
 
 
 @pytest.mark.parametrize(
@@ -179,14 +181,14 @@ def test_a_prepared_graph_computes_what_the_host_would(weights, role, pixel_type
             core.read_model(graph), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
         )(tensor)
 
-    source = getattr(find_models(str(weights), None), role)
+    source = find_model(role, str(weights), None)
     pixels = np.array(page("Tinted 42", paper="gold", ink="navy"))[
         None, 24 : 88 if role == "detector" else 72, :256
     ]
     expected = run(
         source.read_bytes(), pixels[..., ::-1].transpose(0, 3, 1, 2) / np.float32(127.5) - 1
     )[0]
-    graph, _ = rewrite(source, role, pixel_type, 0.3)
+    graph = rewrite(source, role, pixel_type, 0.3)[0].SerializeToString()
     onnx.checker.check_model(graph)
     outputs = run(graph, pixels.astype(pixel_type))
     if role == "detector":

@@ -156,3 +156,24 @@ async def test_a_lost_device_fails_every_call_with_one_exception():
         assert all(error is errors[0] for error in errors)
         with pytest.raises(DeviceLostError):
             await scope.submit([1])
+
+
+async def test_the_work_of_a_lost_lane_moves_to_the_others():
+    async with echo_scope(Gates(), batches=(1, 2), lanes=3) as (scope, device):
+        device.dead_lanes = {0, 2}
+        assert await asyncio.gather(*start(scope, *range(60))) == [[n] for n in range(60)]
+        assert (scope.stats().lanes, scope.stats().slots_in_use) == (1, 0)
+        device.dead_lanes.add(1)
+        with pytest.raises(DeviceLostError):
+            await scope.submit([1])
+
+
+async def test_a_run_that_has_not_ended_shows_in_the_statistics():
+    gates = Gates("device")
+    async with echo_scope(gates) as (scope, _):
+        (call,) = start(scope, 1)
+        await gates.reached("device")
+        assert scope.stats().running_for > 0
+        gates.open()
+        await call
+        assert scope.stats().running_for == 0

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from pipeline.settings.ocr import DetectorGears, RecognizerGears
 from stages.devices.cores import usable_cores
 from stages.ocr.recognition import Recognition, logical_order
-from stages.shapes.gears import Gear, Gears, Size, Tile
+from stages.shapes.gearbox import Tile
+from stages.shapes.gears import Gear, Gears, Size, grid
 from stages.task import Part
 
 sides = st.lists(st.integers(2, 40).map(lambda n: 32 * n), min_size=1, max_size=4, unique=True).map(
@@ -16,7 +17,7 @@ sides = st.lists(st.integers(2, 40).map(lambda n: 32 * n), min_size=1, max_size=
 
 @given(sides, sides, st.integers(1, 3000), st.integers(1, 3000))
 def test_tiles_fit_their_gear_and_cover_the_sample(heights, widths, height, width):
-    gears = Gears(heights, widths, squeeze=0.1, overlap=128)
+    gears = Gears(grid(heights, widths), squeeze=0.1, overlap=128)
     layout = gears.lay_out(Size(height, width))
     assert Gear(1, *layout.cell) in gears.all
     assert 0.9 * height <= layout.size.height <= height
@@ -39,7 +40,7 @@ def test_ctc_collapses_repeats_and_joins_tiles_between_characters():
 
     # The tiles place "b" one step apart, on either side of mid-overlap.
     parts = [part(0, [1, 1, 0, 1, 0, 0, 2, 0]), part(32, [0, 2, 0, 0, 3, 3, 1, 0])]
-    assert Recognition(["", "a", "b", " "]).decode(None, Size(48, 96), parts).text == "aab a"
+    assert Recognition(["", "a", "b", " "]).decode(None, None, parts).text == "aab a"
 
 
 def test_arabic_is_put_in_writing_order_with_its_numbers_intact():

@@ -83,8 +83,8 @@ def run(
     with importing():
         from pipeline.cli.display import show_log
         from pipeline.cli.running import RunOptions, configured_inputs, run_inputs
+        from pipeline.plan import ocr_files
         from pipeline.sinks.files import check_outputs
-        from stages.models.find import find_models
 
     show_log()
     video = None if fps is None else {"frame_rate": fps}
@@ -96,7 +96,7 @@ def run(
     options = RunOptions(overwrite, updates, stats)
     check_outputs(ocr.settings.outputs, overwrite)
     with configured_inputs(inputs, ocr.settings, flagged) as plan:
-        find_models(ocr.settings.models, ocr.settings.language)
+        ocr_files(ocr.settings)  # on this thread, where Ctrl-C ends a download at once
         raise typer.Exit(on_loop(run_inputs(ocr, plan, options)))
 
 
@@ -113,22 +113,26 @@ def prepare(
     """Download, convert and compile the models ahead of time."""
     with importing():
         from pipeline.cli.display import show_log
-        from pipeline.cli.setup import copy_models, warm_up
-        from stages.models.find import find_models
+        from pipeline.cli.setup import prepare_all
 
     show_log()
-    ocr = pipeline_for(config, set_, models=models, device=device)
-    files = find_models(ocr.settings.models, ocr.settings.language)  # Ctrl-C reaches this thread
-    on_loop(warm_up(ocr))
-    print(f"Ready. The compiled models are in {ocr.settings.cache_dir}")
-    if to:
-        copy_models(files, to, ocr.settings.language)
-        print(f"Copied the models. Use them with --models {to}")
+    prepare_all(pipeline_for(config, set_, models=models, device=device), to)
 
 
 @app.command()
 def doctor(
-    config: Config = None, set_: Set = None, models: Models = None, device: DeviceName = None
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[INPUT...]",
+            help="Read these on the device and on the CPU, and compare.",
+            show_default=False,
+        ),
+    ] = None,
+    config: Config = None,
+    set_: Set = None,
+    models: Models = None,
+    device: DeviceName = None,
 ) -> None:
     """Show devices, versions, models and gears, and what is missing."""
     with importing():
@@ -136,5 +140,5 @@ def doctor(
         from pipeline.cli.setup import diagnose
 
     show_log()
-    healthy = on_loop(diagnose(pipeline_for(config, set_, models=models, device=device)))
+    healthy = diagnose(pipeline_for(config, set_, models=models, device=device), inputs or ())
     raise typer.Exit(0 if healthy else 2)

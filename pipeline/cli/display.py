@@ -74,7 +74,7 @@ class Tally:
 
 
 def show_stats(stats: Stats) -> None:
-    for name, scope in (("detector", stats.detector), ("recognizer", stats.recognizer)):
+    for name, scope in stats.scopes.items():
         console.print(f"\n{name}: device busy {scope.device_busy:.2f} s a lane, ", end="")
         console.print(f"padding waste {scope.padding_waste:.1%}")
         console.print(_stage_table(scope))

@@ -2,73 +2,111 @@
 
 import platform
 import shutil
-from importlib.metadata import version
+from collections.abc import Sequence
+from contextlib import closing
+from importlib import metadata
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from pipeline import Pipeline, SetupError
-from pipeline.config import preset_names
-from pipeline.engine import device_for
+from pipeline.cli.comparison import compare_with_cpu
+from pipeline.cli.options import on_loop
+from pipeline.plan import device_for, ocr_files, plan
+from pipeline.settings import Settings
+from pipeline.settings.paths import preset_names
 from pipeline.sinks.text import printable
+from stages.devices.ascend.runtime import card_count
 from stages.devices.cores import usable_cores
+from stages.models import dictionary
 from stages.models.catalog import LANGUAGES
-from stages.models.find import find_models
-from stages.models.model import ModelFiles
-from stages.shapes.gears import Gears
+from stages.models.model import Model
+from stages.shapes.tensors import spelled
 
-LIBRARIES = ("openvino", "onnx", "av", "opencv-python-headless", "pillow", "pypdfium2", "anyio")
+LIBRARIES = (
+    "openvino", "onnx", "onnxruntime", "onnxruntime-gpu", "av", "opencv-python-headless", "pillow",
+    "pypdfium2", "anyio", "ray",
+)  # fmt: skip
 PROBE_TEXT = "2468 1357"  # every recogniser knows the digits
 
 
-async def warm_up(ocr: Pipeline) -> None:
-    """Fills the caches, and proves that the models read."""
+def prepare_all(ocr: Pipeline, to: Path | None) -> None:
+    """The slow steps run on the main thread, where Ctrl-C ends them at once."""
+    settings = ocr.settings
+    with closing(device_for(settings)) as device:
+        models = [model for _, model in plan(settings, device)]
+    for model in models:
+        _row(model.name, model.path)
+    if any(model.is_converted for model in models) and not card_count():
+        print("Converted, but not tested: this host has no Ascend card.")
+    else:
+        on_loop(_self_test(ocr))
+        print(f"Ready. The compiled models are in {settings.cache_dir}")
+    if to:
+        _copy_models(models, settings, to)
+        print(f"Copied the models. Use them with --models {to}")
+
+
+def diagnose(ocr: Pipeline, inputs: Sequence[str]) -> bool:
+    """Prints a report, downloading nothing. True if the pipeline works."""
+    settings = ocr.settings
+    installed = (it for name in LIBRARIES for it in metadata.distributions(name=name))
+    _row("streamocr", f"{metadata.version('streamocr')}, Python {platform.python_version()}")
+    _row("libraries", ", ".join(f"{it.name} {it.version}" for it in installed))
+    _row("system", f"{platform.platform()}, {usable_cores()} usable cores")
+    _row("cache", settings.cache_dir)
+    _row("presets", ", ".join(preset_names()))
+    try:
+        with closing(device_for(settings)) as device:
+            _row("device", device.description)
+            for role, path in ocr_files(settings, download=False).items():
+                _row(role, path)
+            for _, model in plan(settings, device):
+                _row(f"{model.name} gears", _describe(model))
+        on_loop(_self_test(ocr))
+    except SetupError as error:
+        _row("missing", *str(error).splitlines())
+        return False
+    _row("self-test", "passed; nothing is missing")
+    if not settings.reads_text or (device.description.startswith("cpu") and not inputs):
+        return True
+    comparison = on_loop(compare_with_cpu(ocr, inputs))
+    _row("against the CPU", *comparison.report())
+    return comparison.agrees
+
+
+async def _self_test(ocr: Pipeline) -> None:
+    """Fills the caches, and proves that the models load and, if they are OCR's, read."""
     picture = np.full((160, 480, 3), 255, np.uint8)
     cv2.putText(picture, PROBE_TEXT, (40, 100), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (0, 0, 0), 3)
     async with ocr:
-        frame = await ocr.read(picture, roi=(0, 0, 1, 1))
+        if not ocr.settings.reads_text:
+            return
+        frame = await ocr.read(picture, roi=(0, 0, 1, 1), pages=1)
     if "".join(frame.text.split()) != "".join(PROBE_TEXT.split()):
         raise SetupError(f"the models read the test picture '{PROBE_TEXT}' as '{frame.text}'")
 
 
-def copy_models(files: ModelFiles, folder: Path, language: str | None) -> None:
-    script = LANGUAGES[language] if language else None
-    for graph, name in zip(files, ("det", f"{script}_rec" if script else "rec"), strict=True):
-        (folder / name).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(graph, folder / name / "inference.onnx")
-        if (description := graph.with_name("inference.yml")).exists():
-            shutil.copyfile(description, folder / name / description.name)
+def _copy_models(models: Sequence[Model], settings: Settings, folder: Path) -> None:
+    """OCR's own models: the converted ones if there are any, and otherwise the originals."""
+    script = LANGUAGES[settings.language] if settings.language else None
+    names = {"detector": "det", "recognizer": f"{script}_rec" if script else "rec"}
+    for (role, original), model in zip(ocr_files(settings).items(), models, strict=False):
+        source = model.path if model.is_converted else original
+        copy = folder / names[role] / f"inference{source.suffix}"
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, copy)
+        if model.alphabet:
+            dictionary.write_beside(copy, model.alphabet)
 
 
-async def diagnose(ocr: Pipeline) -> bool:
-    """Prints a report, downloading nothing. True if the pipeline works."""
-    settings = ocr.settings
-    _row("streamocr", f"{version('streamocr')}, Python {platform.python_version()}")
-    _row("libraries", ", ".join(f"{name} {version(name)}" for name in LIBRARIES))
-    _row("system", f"{platform.platform()}, {usable_cores()} usable cores")
-    _row("cache", settings.cache_dir)
-    _row("presets", ", ".join(preset_names()))
-    _row("detector gears", _describe(settings.detector.gears.build()))
-    _row("recognizer gears", _describe(settings.recognizer.gears.build()))
-    try:
-        _row("device", device_for(settings).description)
-        files = find_models(settings.models, settings.language, download=False)
-        _row("detector", files.detector)
-        _row("recognizer", files.recognizer)
-        await warm_up(ocr)
-    except SetupError as error:
-        _row("missing", error)
-        return False
-    _row("self-test", "passed; nothing is missing")
-    return True
+def _describe(model: Model) -> str:
+    inputs, gears = model.signature
+    shapes = spelled({name: spec.axes for name, spec in inputs.items()})
+    return f"{len(gears) or 'a range'}: {shapes}" if inputs else "those in its file"
 
 
-def _describe(gears: Gears) -> str:
-    axes = {"heights": gears.heights, "widths": gears.widths, "batches": gears.batches}
-    listed = "; ".join(f"{name} {' '.join(map(str, values))}" for name, values in axes.items())
-    return f"{len(gears.all)}: {listed}"
-
-
-def _row(name: str, value: object) -> None:
-    print(f"{name:<18}{printable(str(value))}")
+def _row(name: str, *lines: object) -> None:
+    for label, line in zip([name, *[""] * len(lines)], lines, strict=False):
+        print(f"{label:<18}{printable(str(line))}")

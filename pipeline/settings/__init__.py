@@ -1,27 +1,28 @@
 """Every setting, with its default and its limits."""
 
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from platformdirs import user_cache_path
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 from pydantic_settings import NoDecode
 
-from pipeline.settings.fields import Count, NameOrPath, listed
+from pipeline.settings.devices import AscendSettings, OnnxRuntimeSettings
+from pipeline.settings.fields import Count, listed
 from pipeline.settings.ocr import DetectorSettings, RecognizerSettings
+from pipeline.settings.paths import LocalPath, TierOrPath
+from pipeline.settings.scopes import ProfileStrings, Scopes
 from pipeline.settings.service import ServiceSettings
 from pipeline.settings.sources import ConfiguredInput, Extent, VideoSettings
+from stages.devices.protocol import Precision
 from stages.models.catalog import LANGUAGES
 
 
-class Settings(Extent):
+class Settings(Extent, ProfileStrings):
     device: str = "auto"
-    models: NameOrPath = "small"
-    precision: Literal["auto", "fp32", "fp16", "int8"] = "auto"
+    models: TierOrPath = "small"
+    precision: Precision = "auto"
     language: str | None = None
-    cache_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Field(
-        default_factory=lambda: user_cache_path("streamocr")
-    )
+    cache_dir: LocalPath = Field(default_factory=lambda: user_cache_path("streamocr"))
 
     streams: Count | None = None
     threads: Count | None = None
@@ -35,9 +36,17 @@ class Settings(Extent):
     recognizer: RecognizerSettings = Field(default_factory=RecognizerSettings)
     video: VideoSettings = Field(default_factory=VideoSettings)
     service: ServiceSettings = Field(default_factory=ServiceSettings)
+    ascend: AscendSettings = Field(default_factory=AscendSettings)
+    onnxruntime: OnnxRuntimeSettings = Field(default_factory=OnnxRuntimeSettings)
+    scopes: Scopes = ()
 
     inputs: Annotated[tuple[ConfiguredInput, ...], BeforeValidator(listed), NoDecode] = ()
-    outputs: Annotated[tuple[Path, ...], BeforeValidator(listed), NoDecode] = ()
+    outputs: Annotated[tuple[LocalPath, ...], BeforeValidator(listed), NoDecode] = ()
+
+    @property
+    def reads_text(self) -> bool:
+        """False if the scopes hold something other than OCR."""
+        return all(scope.is_ocr for scope in self.scopes)
 
     @field_validator("language")
     @classmethod

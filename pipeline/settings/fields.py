@@ -1,5 +1,6 @@
 """What the sections of the settings share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from pydantic import (
 )
 
 
-def listed(value: object) -> object:
+def listed(value: object) -> Sequence[object]:
     return value if isinstance(value, list | tuple) else [value]
 
 

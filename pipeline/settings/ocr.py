@@ -10,7 +10,7 @@ from pydantic import (
 
 from pipeline.settings.fields import Section, Share, listed
 from stages.ocr.recognition import HEIGHT, STEP
-from stages.shapes.gears import ALIGNMENT, Gears
+from stages.shapes.gears import ALIGNMENT, Gears, grid
 
 
 def _ascending(values: tuple[int, ...]) -> tuple[int, ...]:
@@ -33,7 +33,7 @@ class DetectorGears(Section):
     squeeze: Annotated[float, Field(ge=0, le=0.5)] = 0.1
 
     def build(self) -> Gears:
-        return Gears(self.heights, self.widths, squeeze=self.squeeze, overlap=128)
+        return Gears(grid(self.heights, self.widths), self.squeeze, overlap=128)
 
 
 class RecognizerGears(Section):
@@ -43,7 +43,8 @@ class RecognizerGears(Section):
     squeeze: Annotated[float, Field(ge=0, le=0.5)] = 0.15
 
     def build(self) -> Gears:
-        return Gears((HEIGHT,), self.widths, self.batches, self.batch_pixels, self.squeeze, 192)
+        gears = grid((HEIGHT,), self.widths, self.batches, self.batch_pixels)
+        return Gears(gears, self.squeeze, overlap=192)
 
 
 class DetectorSettings(Section):

@@ -1,14 +1,47 @@
-"""Back ends. Each is one file, imported when it is chosen."""
+"""Back ends. Each is imported when it is chosen."""
 
+import re
+from importlib import metadata, util
 from pathlib import Path
 
-from stages.devices.protocol import Device
+from stages.devices.protocol import Device, DeviceOptions
 from stages.errors import SetupError
 
+NAMES = "auto, cpu, onnxruntime, cuda[:N,...] or ascend[:N,...]"
 
-def open_device(name: str, *, streams: int | None, threads: int | None, cache: Path) -> Device:
-    if name not in ("auto", "cpu"):
-        raise SetupError(f"there is no back end for device '{name}'; use --device cpu")
-    from stages.devices.openvino import OpenVinoDevice
 
-    return OpenVinoDevice(streams, threads, cache / "openvino")
+def open_device(name: str, options: DeviceOptions) -> Device:
+    kind, cards = parse_device(_found() if name == "auto" else name)
+    if kind == "cpu":
+        from stages.devices.openvino import OpenVinoDevice
+
+        return OpenVinoDevice(options)
+    if options.precision == "int8":
+        raise SetupError(f"precision int8 is for --device cpu; {kind} takes fp16 or fp32")
+    if kind == "ascend":
+        from stages.devices.ascend.device import AscendDevice
+
+        return AscendDevice(cards, options)
+    from stages.devices.onnxruntime import CUDA, OnnxRuntimeDevice
+
+    return OnnxRuntimeDevice(CUDA if kind == "cuda" else options.provider, cards, options)
+
+
+def parse_device(name: str) -> tuple[str, list[int]]:
+    """The kind of device, and the numbers of its cards."""
+    card = "[0-9]{1,4}"
+    if not re.fullmatch(f"cpu|onnxruntime|(cuda|ascend)(:{card}(,{card})*)?", name):
+        raise SetupError(f"there is no back end for device '{name}'; use {NAMES}")
+    kind, _, numbers = name.partition(":")
+    return kind, list(dict.fromkeys(map(int, (numbers or "0").split(","))))
+
+
+def _found() -> str:
+    if util.find_spec("acl"):
+        from stages.devices.ascend.runtime import card_count
+
+        if card_count():
+            return "ascend"
+    if Path("/dev/nvidiactl").exists() and any(metadata.distributions(name="onnxruntime-gpu")):
+        return "cuda"
+    return "cpu"

@@ -6,18 +6,16 @@ when it is first used. That is about as fast as a static compile for each gear, 
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from stages.devices.cores import usable_cores
+from stages.devices.host import HostSlot, onnx_only
+from stages.devices.protocol import DeviceOptions
 from stages.errors import ModelError
 from stages.models.model import Model
-from stages.shapes.gears import CHANNELS, Gear
-from stages.shapes.tensors import Shapes, view
+from stages.shapes.tensors import Tensors
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # read on import
 import openvino as ov
@@ -33,28 +31,30 @@ _one_compile_at_a_time = threading.Lock()
 
 class OpenVinoDevice:
     pixel_type = "uint8"
+    accelerated = False
 
-    def __init__(self, streams: int | None, threads: int | None, cache: Path) -> None:
-        self._threads = threads or usable_cores()
-        self.lanes = streams or min(self._threads, MOST_LANES)
+    def __init__(self, options: DeviceOptions) -> None:
+        self._threads = options.threads or usable_cores()
+        self.lanes = options.streams or min(self._threads, MOST_LANES)
         self._core = ov.Core()
-        self._cache = cache
-        self._checked: set[Path] = set()
+        self._cache = options.cache / "openvino"
 
     @property
     def description(self) -> str:
         name = self._core.get_property("CPU", "FULL_DEVICE_NAME").strip()
         return f"cpu: {name}, OpenVINO, {self.lanes} streams on {self._threads} threads"
 
-    def open_lane(self, model: Model) -> "_Lane":
+    def convert(self, models: Sequence[Model]) -> list[Model]:
+        return list(map(onnx_only, models))
+
+    def open_lane(self, model: Model, number: int) -> "_Lane":
         lane = _Lane(model, partial(self._compile, model))
-        if model.path not in self._checked:  # so that a bad model fails the start, not an input
-            self._checked.add(model.path)
+        if number == 0:  # so that a bad model fails the start, not an input
             lane.request()
         return lane
 
     def close(self) -> None:
-        self._checked.clear()
+        pass
 
     def _compile(self, model: Model) -> Any:
         threads = max(self._threads // self.lanes, min(self._threads, LANE_REACH))
@@ -75,7 +75,8 @@ class OpenVinoDevice:
 
 class _Lane:
     def __init__(self, model: Model, compile_model: Callable[[], Any]) -> None:
-        self.model = model
+        self.signature = model.signature
+        self._outputs = model.outputs
         self._compile_model = compile_model
         self._request: Any = None
 
@@ -85,33 +86,12 @@ class _Lane:
             self._request = self._compile_model().create_infer_request()
         return self._request
 
-    def new_slot(self) -> "_Slot":
-        return _Slot(self)
+    def new_slot(self) -> HostSlot:
+        return HostSlot(self.signature, self._infer)
 
     def close(self) -> None:
         self._request = None
 
-
-class _Slot:
-    def __init__(self, lane: _Lane) -> None:
-        self._lane = lane
-        self._gear = lane.model.gears.largest
-        self._shapes: dict[str, tuple[int, ...]] = {}
-        self.input = np.empty(self._gear.pixels * CHANNELS, np.uint8)
-        self.outputs = {
-            name: np.empty(spec.capacity, spec.dtype) for name, spec in lane.model.outputs.items()
-        }
-
-    def bind(self, gear: Gear) -> None:
-        self._gear = gear
-
-    def run(self) -> None:
-        pixels = view(self.input, self._gear.dims)
-        results = self._lane.request().infer(pixels, share_inputs=True, share_outputs=True)
-        for name, buffer in self.outputs.items():
-            # The lane's next run overwrites `results`.
-            self._shapes[name] = results[name].shape
-            view(buffer, self._shapes[name])[...] = results[name]
-
-    def reported_shapes(self) -> Shapes:
-        return self._shapes
+    def _infer(self, inputs: Tensors) -> Tensors:
+        results = self.request().infer(inputs, share_inputs=True)
+        return dict(zip(self._outputs, results.to_tuple(), strict=True))

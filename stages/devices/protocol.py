@@ -1,27 +1,49 @@
 """The contract between the stages and a back end.
 
 Every call may block, so none but `reported_shapes` is made on the event loop. Raise
-`DeviceLostError` when the device can run nothing more; any other error fails one batch.
+`DeviceLostError` when a lane can run nothing more, and its work goes to the other lanes. Any other
+error fails one batch.
 """
 
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
 
 from stages.models.model import Model
-from stages.shapes.gears import Gear
-from stages.shapes.tensors import Array, Shapes, Tensors
+from stages.shapes.tensors import Shapes, Signature, Tensors
+
+Precision = Literal["auto", "fp32", "fp16", "int8"]
+
+
+@dataclass(frozen=True)
+class DeviceOptions:
+    """The settings that back ends read."""
+
+    cache: Path
+    streams: int | None = None
+    threads: int | None = None
+    precision: Precision = "auto"
+    chip: str | None = None
+    uint8_input: bool = False
+    timeout: float = 60
+    provider: str = "CPUExecutionProvider"
+    provider_options: Mapping[str, str] = field(default_factory=dict)
 
 
 class Slot(Protocol):
-    """The buffers of one batch in flight: flat, on the host, and sized for the largest gear."""
+    """The buffers of one batch in flight: flat, and on the host."""
 
     @property
-    def input(self) -> Array: ...
+    def inputs(self) -> Tensors:
+        """Large enough for the shapes last bound."""
 
     @property
-    def outputs(self) -> Tensors: ...
+    def outputs(self) -> Tensors:
+        """What the last run gave."""
 
-    def bind(self, gear: Gear) -> Shapes | None:
-        """Choose the next run's gear. Gives its output shapes, or None if only a run can tell.
+    def bind(self, shapes: Shapes) -> Shapes | None:
+        """Set the next run's input shapes. Gives its output shapes, or None if only a run can tell.
 
         Called from any thread, while the lane may be running another slot.
         """
@@ -35,6 +57,10 @@ class Slot(Protocol):
 
 class Lane(Protocol):
     """One device stream with its own load of a model. One thread opens, runs and closes it."""
+
+    @property
+    def signature(self) -> Signature:
+        """What the loaded model takes. It wins over what the model was said to take."""
 
     def new_slot(self) -> Slot: ...
 
@@ -54,7 +80,14 @@ class Device(Protocol):
     def lanes(self) -> int:
         """How many lanes each model should get."""
 
-    def open_lane(self, model: Model) -> Lane: ...
+    @property
+    def accelerated(self) -> bool:
+        """True if a new gear costs far more than padding does, so few large ones are best."""
+
+    def convert(self, models: Sequence[Model]) -> Sequence[Model]:
+        """The models in the form that runs here. Called once, before any lane opens."""
+
+    def open_lane(self, model: Model, number: int) -> Lane: ...
 
     def close(self) -> None:
         """Called after every lane has closed."""

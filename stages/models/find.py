@@ -1,30 +1,33 @@
-"""From the `models` and `language` settings to two files."""
+"""From the `models` and `language` settings to a model's file."""
 
 import re
 from pathlib import Path
 
 from stages.errors import ModelError
 from stages.models.catalog import LANGUAGES, SCRIPTS, TIERS, repositories
-from stages.models.model import ModelFiles
+from stages.models.model import CONVERTED, Role
 
 
-def find_models(models: str, language: str | None, *, download: bool = True) -> ModelFiles:
-    script = LANGUAGES[language] if language else None
+def find_model(role: Role, models: str, language: str | None, *, download: bool = True) -> Path:
+    script = LANGUAGES[language] if language and role == "recognizer" else None
     if models in TIERS:
         from stages.models.hub import fetch  # slow to import, and a folder does not need it
 
-        return ModelFiles(
-            *(fetch(repo, download=download) for repo in repositories(models, script))
-        )
+        detector, recognizer = repositories(models, script)
+        return fetch(detector if role == "detector" else recognizer, download=download)
     folder = Path(models).expanduser()
     if not folder.is_dir():
         raise ModelError(f"models: '{models}' is neither a folder nor one of {', '.join(TIERS)}")
-    return ModelFiles(_pick(folder, "det", None), _pick(folder, "rec", script))
+    return _pick(folder, role[:3], script)
+
+
+def _files(folder: Path, suffix: str) -> list[Path]:
+    return sorted([*folder.glob(f"[!.]*{suffix}"), *folder.glob(f"*/[!.]*{suffix}")])
 
 
 def _pick(folder: Path, kind: str, script: str | None) -> Path:
     """Flat files and repository folders both say `det` or `rec` in their names."""
-    graphs = sorted([*folder.glob("[!.]*.onnx"), *folder.glob("*/[!.]*.onnx")])
+    graphs = _files(folder, ".onnx") or _files(folder, CONVERTED)
     words = {path: re.findall("[a-z]+", str(path.relative_to(folder)).lower()) for path in graphs}
     found = [path for path in graphs if any(word.startswith(kind) for word in words[path])]
     general = [path for path in found if SCRIPTS.keys().isdisjoint(words[path])]

@@ -8,53 +8,76 @@ from typing import Any
 
 import numpy as np
 import onnx
-import yaml
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 
 from stages.errors import ModelError
-from stages.models.model import Role
+from stages.models.dictionary import alphabet_beside, alphabet_of
+from stages.models.model import KERNELS, TEXT_SCORE, Role
+from stages.shapes.gears import INPUT
 
-INPUT = "pixels"
 RANKS = {"detector": 4, "recognizer": 3}
 
 
-def rewrite(source: Path, role: Role, pixel_type: str, threshold: float) -> tuple[bytes, list[str]]:
-    """The prepared graph and, for a recogniser, the text of each class."""
+def load(source: Path, *, weights: bool = True) -> onnx.ModelProto:
     try:
-        model = onnx.load(source)
+        return onnx.load(source, format="protobuf", load_external_data=weights)
     except DecodeError as error:
         raise ModelError(f"{source} is damaged or is not an ONNX model") from error
-    graph = model.graph
+
+
+def inputs_of(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
     weights = {tensor.name for tensor in graph.initializer}
-    inputs = [value for value in graph.input if value.name not in weights]
-    if len(inputs) != 1 or [len(_dims(value)) for value in graph.output] != [RANKS[role]]:
+    return [value for value in graph.input if value.name not in weights]
+
+
+def rewrite(
+    source: Path, role: Role, pixel_type: str, threshold: float
+) -> tuple[onnx.ModelProto, list[str]]:
+    """The prepared graph and, for a recogniser, the text of each class."""
+    model = load(source)
+    graph = model.graph
+    inputs, outputs = inputs_of(graph), list(graph.output)
+    has_kernels = role == "detector" and len(outputs) == 2
+    if len(inputs) != 1 or not (has_kernels or [len(_dims(v)) for v in outputs] == [RANKS[role]]):
         raise ModelError(f"{source} does not have the input and output of a PP-OCR {role}")
     alphabet = _alphabet(model, source) if role == "recognizer" else []
     network = list(graph.node)
-    network_output = graph.output.pop().name
-    del graph.node[:], graph.value_info[:], model.metadata_props[:]
+    del graph.node[:], graph.output[:], graph.value_info[:], model.metadata_props[:]
 
-    _add_pixel_input(graph, inputs[0], pixel_type)
+    _add_pixel_input(graph, inputs[0], pixel_type, normalised=not has_kernels)
     graph.node.extend(network)
-    if role == "detector":
-        _add_threshold(graph, network_output, threshold)
+    if has_kernels:
+        _name_kernels(graph, outputs)
+    elif role == "detector":
+        _add_threshold(graph, outputs[0].name, threshold)
     else:
-        _add_argmax(graph, network_output, space=len(alphabet) - 1)
-    return model.SerializeToString(), alphabet
+        _add_argmax(graph, outputs[0].name, space=len(alphabet) - 1)
+    return model, alphabet
 
 
-def _add_pixel_input(graph: onnx.GraphProto, old: onnx.ValueInfoProto, pixel_type: str) -> None:
-    """RGB in 0..255, channels last, becomes BGR in -1..1, channels first."""
+def _add_pixel_input(
+    graph: onnx.GraphProto, old: onnx.ValueInfoProto, pixel_type: str, *, normalised: bool
+) -> None:
+    """RGB in 0..255, channels last, becomes channels first and, if `normalised`, BGR in -1..1."""
     element = helper.np_dtype_to_tensor_dtype(np.dtype(pixel_type))
     dims: list[str | int] = ["batch", _dims(old)[2] or "height", "width", 3]
     planes = _node(graph, "Transpose", [INPUT], perm=[0, 3, 1, 2])
-    floats = _node(graph, "Cast", [planes], to=TensorProto.FLOAT)
-    bgr = _node(graph, "Gather", [floats, _constant(graph, [2, 1, 0], "int64")], axis=1)
-    scaled = _node(graph, "Mul", [bgr, _constant(graph, 2 / 255)])
-    _node(graph, "Sub", [scaled, _constant(graph, 1)], output=old.name)
+    floats = _node(graph, "Cast", [planes], "" if normalised else old.name, to=TensorProto.FLOAT)
+    if normalised:
+        bgr = _node(graph, "Gather", [floats, _constant(graph, [2, 1, 0], "int64")], axis=1)
+        scaled = _node(graph, "Mul", [bgr, _constant(graph, 2 / 255)])
+        _node(graph, "Sub", [scaled, _constant(graph, 1)], output=old.name)
     graph.input.remove(old)
     graph.input.append(helper.make_tensor_value_info(INPUT, element, dims))
+
+
+def _name_kernels(graph: onnx.GraphProto, outputs: list[onnx.ValueInfoProto]) -> None:
+    """A PSE or PAN network gives its own `score` and `kernel`: so named, or else in that order."""
+    score, kernel = sorted(outputs, key=lambda value: "kernel" in value.name.lower())
+    for value, name in ((score, TEXT_SCORE), (kernel, KERNELS)):
+        _node(graph, "Identity", [value.name], output=name)
+        graph.output.append(helper.make_value_info(name, value.type))
 
 
 def _add_threshold(graph: onnx.GraphProto, probability: str, threshold: float) -> None:
@@ -73,19 +96,11 @@ def _add_argmax(graph: onnx.GraphProto, probabilities: str, space: int) -> None:
 
 
 def _alphabet(model: onnx.ModelProto, source: Path) -> list[str]:
-    """Entries are never stripped or de-duplicated: some are spaces, and some repeat."""
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     if "character" in metadata:
-        characters = metadata["character"].removesuffix("\n").split("\n")
+        alphabet = alphabet_of(metadata["character"].removesuffix("\n").split("\n"))
     else:
-        try:
-            description = yaml.safe_load(source.with_name("inference.yml").read_bytes())
-            characters = list(map(str, description["PostProcess"]["character_dict"]))
-        except (OSError, yaml.YAMLError, KeyError, TypeError) as error:
-            raise ModelError(
-                f"{source} has no dictionary in its metadata, nor in an inference.yml beside it"
-            ) from error
-    alphabet = ["", *characters, " "]  # the CTC blank comes first
+        alphabet = alphabet_beside(source)
     classes = _dims(model.graph.output[0])[-1]
     if classes and classes != len(alphabet):
         raise ModelError(f"{source} has {classes} classes, but its dictionary {len(alphabet)}")

@@ -1,29 +1,53 @@
-"""A model as it is found, and as a device gets it."""
+"""A model as a device gets it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from stages.shapes.gears import Gears
-from stages.shapes.tensors import TensorSpec
+from stages.shapes.gearbox import Gearbox
+from stages.shapes.tensors import Signature
 
 Role = Literal["detector", "recognizer"]
+Attribute = bool | int | float | str | Sequence[int] | Sequence[float]
+
+CONVERTED = ".om"
+# The outputs of a prepared PSE or PAN detector.
+TEXT_SCORE, KERNELS = "streamocr.score", "streamocr.kernels"
 
 
-class ModelFiles(NamedTuple):
-    """The two original graphs. An `inference.yml` beside one describes it."""
+class Operator(NamedTuple):
+    """One Ascend operator. `outputs` are element types by name."""
 
-    detector: Path
-    recognizer: Path
+    type: str
+    outputs: Mapping[str, str]
+    attributes: Mapping[str, Attribute]
+
+
+def kind_of(value: Attribute) -> str:
+    """The name that Ascend gives to an attribute's type."""
+    if isinstance(value, list | tuple):
+        return "list_float" if any(isinstance(item, float) for item in value) else "list_int"
+    return "string" if isinstance(value, str) else type(value).__name__
 
 
 @dataclass(frozen=True)
 class Model:
-    """A prepared ONNX graph, whose one input is RGB pixels: batch, height, width, channel."""
+    """An ONNX graph or an Ascend `.om` file. OCR's take RGB pixels: batch, height, width, 3."""
 
-    role: Role
+    name: str
+    """The `Role` of an OCR model, or else the name of its scope."""
     path: Path
-    gears: Gears
-    outputs: Mapping[str, TensorSpec]
-    alphabet: tuple[str, ...] = ()
+    gears: Gearbox
+    signature: Signature
+    outputs: Sequence[str] = ()
+    """Their names in order; none if only the `.om` knows them."""
+    alphabet: Sequence[str] = field(default=(), repr=False)
+    operator: Operator | None = None
+    """If given, `path` is the ONNX graph that does the same, where there is one."""
+    output_bytes: int = 0
+    """The room for an output whose size has no bound."""
+
+    @property
+    def is_converted(self) -> bool:
+        return self.path.suffix == CONVERTED

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from stages.ocr.geometry import Quad, turned
+from stages.shapes.gearbox import Layout
 from stages.shapes.gears import Size
 from stages.shapes.tensors import Array
 from stages.task import Part, Sample
@@ -35,24 +36,33 @@ class Detection:
         border = np.concatenate([pixels[-1, ::4], pixels[::4, -1]])
         return Sample(pixels, size, tuple(map(int, np.median(border, axis=0))))
 
-    def decode(self, view: View, size: Size, parts: Sequence[Part]) -> list[Quad]:
-        score = _stitched(parts, "score", size)
-        kernel = cv2.dilate(_stitched(parts, "kernel", size), DILATION)
-        contours, _ = cv2.findContours(kernel, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        extent = np.array(view.pixels.shape[1::-1], np.float32)
-        stretch = extent / np.array(size[::-1], np.float32)
-        quads = (self._quad(contour, score) for contour in contours)
-        return [np.clip(quad * stretch, 0, extent) for quad in quads if quad is not None]
+    def decode(self, view: View, layout: Layout, parts: Sequence[Part]) -> list[Quad]:
+        size = layout.size
+        score, kernel = _stitched(parts, "score", size), _stitched(parts, "kernel", size)
+        return [on_picture(quad, view.pixels, size) for quad, _ in self.boxes(score, kernel)]
 
-    def _quad(self, contour: Array, score: Array) -> Quad | None:
+    def boxes(self, score: Array, kernel: Array) -> list[tuple[Quad, float]]:
+        """Each line's quad on the maps, and its score."""
+        cores = cv2.dilate(kernel, DILATION)
+        contours, _ = cv2.findContours(cores, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        return list(filter(None, (self._box(contour, score) for contour in contours)))
+
+    def _box(self, contour: Array, score: Array) -> tuple[Quad, float] | None:
         centre, (width, height), angle = core = cv2.minAreaRect(contour)
         if min(width, height) < THINNEST_KERNEL:
             return None
-        if _mean_inside(score, cv2.boxPoints(core)) < self.box_threshold:
+        if (mean := _mean_inside(score, cv2.boxPoints(core))) < self.box_threshold:
             return None
         # The network marks a shrunken core of each line; this offset undoes the shrinking.
         growth = self.unclip * width * height / (width + height)
-        return _upright(cv2.boxPoints((centre, (width + growth, height + growth), angle)))
+        return upright(cv2.boxPoints((centre, (width + growth, height + growth), angle))), mean
+
+
+def on_picture(quad: Quad, pixels: Array, size: Size) -> Quad:
+    """From a map of `size` back to the pixels that were resized to it."""
+    extent = np.array(pixels.shape[1::-1], np.float32)
+    moved: Quad = np.clip(quad * (extent / np.array(size[::-1], np.float32)), 0, extent)
+    return moved
 
 
 def _stitched(parts: Sequence[Part], name: str, size: Size) -> Array:
@@ -79,7 +89,7 @@ def _mean_inside(score: Array, corners: Array) -> float:
     return float(cv2.mean(score[top : top + height, left : left + width], mask)[0])
 
 
-def _upright(clockwise: Array) -> Quad:
+def upright(clockwise: Array) -> Quad:
     """Starts at the corner whose next edge points most nearly to the right."""
     edges = np.roll(clockwise, -1, axis=0) - clockwise
     return turned(clockwise, int(np.argmax(edges[:, 0] / np.hypot(*edges.T))))

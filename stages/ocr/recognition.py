@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from stages.ocr.geometry import Quad, length, thickness
+from stages.shapes.gearbox import Layout
 from stages.shapes.gears import Size
 from stages.shapes.tensors import Array
 from stages.task import Part, Sample
@@ -62,7 +63,7 @@ class Recognition:
         )
         return Sample(pixels, Size(HEIGHT, max(round(width * HEIGHT / height), STEP)), MID_GREY)
 
-    def decode(self, crop: Crop, size: Size, parts: Sequence[Part]) -> Reading:
+    def decode(self, crop: Crop, layout: Layout, parts: Sequence[Part]) -> Reading:
         classes, scores, space = _stitched(parts)
         classes = np.where(
             (classes == BLANK) & (space > LIKELY_SPACE), len(self.alphabet) - 1, classes

@@ -1,16 +1,22 @@
-"""Gears, the static input shapes of a model, and how work of any size is laid onto them."""
+"""Gears for pictures, and how a picture of any size is laid onto them."""
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from stages.errors import ModelError
+from stages.shapes.gearbox import Layout, Tile
+from stages.shapes.tensors import Array, Shapes, Signature
+
+INPUT = "pixels"
 CHANNELS = 3
 # Tiles start on multiples of the networks' coarsest stride, so their outputs line up.
 ALIGNMENT = 32
+MOST_STRETCH = 2  # of one side against the other; past it, letters lose their shape
 
 
 class Size(NamedTuple):
@@ -28,67 +34,71 @@ class Gear(NamedTuple):
         return self.batch * self.height * self.width
 
     @property
-    def dims(self) -> tuple[int, int, int, int]:
-        return (*self, CHANNELS)
+    def shapes(self) -> Shapes:
+        return {INPUT: (*self, CHANNELS)}
+
+    def row(self, tensor: Array, number: int) -> Array:
+        return tensor[number, ...]
 
     def __str__(self) -> str:
         return f"{self.batch}x{self.height}x{self.width}"
 
 
-class Tile(NamedTuple):
-    """A window on the resized sample."""
-
-    top: int
-    left: int
-    height: int
-    width: int
-
-
-class Layout(NamedTuple):
-    """A sample resized to `size` and cut into tiles, each of which fits a `cell` of a gear."""
-
-    size: Size
-    cell: Size
-    tiles: tuple[Tile, ...]
+def grid(
+    heights: Sequence[int],
+    widths: Sequence[int],
+    batches: Sequence[int] = (1,),
+    batch_pixels: int = 0,
+) -> tuple[Gear, ...]:
+    """Every height with every width, in the smallest batch and in each within `batch_pixels`."""
+    gears = (Gear(batch, *cell) for cell in product(heights, widths) for batch in batches)
+    return tuple(g for g in gears if g.pixels <= batch_pixels or g.batch == min(batches))
 
 
 @dataclass(frozen=True)
 class Gears:
-    """Every height with every width, in each batch size that stays within `batch_pixels`.
+    """A picture takes the smallest gear that holds it, or is tiled.
 
-    The sequences are ascending. A side shrinks by up to `squeeze` of its length to fit a smaller
-    gear, which is cheaper than padding to the next. Tiles share at least `overlap` pixels.
+    A side shrinks by up to `squeeze` of its length to fit a smaller gear, which is cheaper than
+    padding to the next. Tiles share at least `overlap` pixels.
     """
 
-    heights: Sequence[int]
-    widths: Sequence[int]
-    batches: Sequence[int] = (1,)
-    batch_pixels: int = 0
+    all: Sequence[Gear]
     squeeze: float = 0.0
     overlap: int = 0
 
     @cached_property
-    def all(self) -> tuple[Gear, ...]:
-        cells = (Size(*sides) for sides in product(self.heights, self.widths))
-        return tuple(Gear(batch, *cell) for cell in cells for batch in self.batches_of(cell))
+    def _batches(self) -> dict[Size, list[int]]:
+        batches: dict[Size, list[int]] = {}
+        for batch, *cell in sorted(self.all, key=lambda gear: (*gear[1:], gear.batch)):
+            batches.setdefault(Size(*cell), []).append(batch)
+        return batches
 
-    @cached_property
-    def largest(self) -> Gear:
-        return max(self.all, key=lambda gear: gear.pixels)
+    def signature(self, pixel_type: str) -> Signature:
+        return Signature.geared({INPUT: pixel_type}, [gear.shapes for gear in self.all])
+
+    def fitted(self, signature: Signature) -> Self:
+        if list(signature.inputs) != [INPUT]:
+            raise ModelError(
+                f"the model's input is '{', '.join(signature.inputs)}' and not '{INPUT}': "
+                "convert the graph that `streamocr prepare` names, not the original"
+            )
+        found = tuple(Gear(*shapes[INPUT][:3]) for shapes in signature.gears)
+        return replace(self, all=found or self.all)
 
     def batches_of(self, cell: Size) -> Sequence[int]:
-        most = self.batch_pixels // (cell.height * cell.width)
-        return self.batches[: max(bisect_right(self.batches, most), 1)]
+        return self._batches[cell]
 
-    def for_count(self, cell: Size, count: int) -> Gear:
-        """The largest batch that `count` tiles fill, or else the smallest there is."""
-        batches = self.batches_of(cell)
-        return Gear(batches[max(bisect_right(batches, count) - 1, 0)], *cell)
+    def gear(self, cell: Size, batch: int) -> Gear:
+        return Gear(batch, *cell)
 
     def lay_out(self, wanted: Size) -> Layout:
-        """Depends on `wanted` alone, so a result never depends on what shared its batch."""
-        height, cell_height, tops = self._cut(wanted.height, self.heights)
-        width, cell_width, lefts = self._cut(wanted.width, self.widths)
+        cells = list(self._batches)
+        needed = min(wanted.width * (1 - self.squeeze), max(cell.width for cell in cells))
+        heights = sorted({cell.height for cell in cells if cell.width >= needed})
+        height, cell_height, tops = self._cut(wanted.height, heights)
+        widths = [cell.width for cell in cells if cell.height == cell_height]
+        width, cell_width, lefts = self._cut(wanted.width, widths)
         tiles = tuple(
             Tile(top, left, min(cell_height, height - top), min(cell_width, width - left))
             for top, left in product(tops, lefts)
@@ -109,3 +119,21 @@ class Gears:
         step = math.ceil((length - overlap) / count / ALIGNMENT) * ALIGNMENT
         side = sides[min(bisect_left(sides, step + overlap), len(sides) - 1)]
         return length, side, range(0, length - side + step, step)
+
+
+class NearestGears(Gears):
+    """Ascend's rule for detection: stretch to the gear whose long side is nearest, never tile."""
+
+    def lay_out(self, wanted: Size) -> Layout:
+        cell = min(
+            self._batches,
+            key=lambda cell: (
+                abs(max(cell) - max(wanted)),
+                max(cell),
+                abs(cell.width / cell.height - wanted.width / wanted.height),
+            ),
+        )
+        most = MOST_STRETCH * min(cell.height / wanted.height, cell.width / wanted.width)
+        sides = zip(cell, wanted, strict=True)
+        size = Size(*(min(room, math.ceil(side * most)) for room, side in sides))
+        return Layout(size, cell, (Tile(0, 0, *size),))

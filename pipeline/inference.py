@@ -1,0 +1,36 @@
+"""The client of scopes that hold something other than OCR: each one's result feeds the next."""
+
+from typing import Any
+
+from pydantic import JsonValue
+from pydantic_core import to_jsonable_python
+
+from pipeline.engine import Engine
+from pipeline.records import Line, box_of
+from stages.errors import SetupError
+from stages.ocr.order import reading_order
+from stages.shapes.tensors import Array
+from stages.tasks.boxes import Detections
+
+
+async def infer(engine: Engine, request: Any) -> Any:
+    if "recognizer" in engine.scopes:
+        raise SetupError("infer() is for scopes with a model of your own; OCR has read()")
+    for scope in engine.scopes.values():
+        (request,) = await scope.submit([request])
+    return request
+
+
+async def inferred(engine: Engine, picture: Array) -> tuple[tuple[Line, ...], JsonValue]:
+    """The `lines` and `result` of the picture's frame."""
+    return await engine.threads.run(_recorded, await infer(engine, picture))
+
+
+def _recorded(value: Any) -> tuple[tuple[Line, ...], JsonValue]:
+    if not isinstance(value, Detections):
+        return (), to_jsonable_python(value, inf_nan_mode="null", fallback=lambda it: it.tolist())
+    lines = (
+        Line("", round(value.scores[index], 4), box_of(value.boxes[index]))
+        for index in reading_order(value.boxes)
+    )
+    return tuple(lines), {"h_scale": value.h_scale, "w_scale": value.w_scale}

@@ -1,0 +1,137 @@
+"""From ONNX, or from an operator's description, to an `.om` file. Results are cached by chip."""
+
+import json
+import logging
+import platform
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from stages.devices.ascend import runtime
+from stages.devices.protocol import Precision
+from stages.errors import ModelError
+from stages.models.cache import fingerprint, publish
+from stages.models.model import Model, Operator, kind_of
+from stages.shapes.profiles import MOST_GEARS
+from stages.shapes.tensors import Signature, TensorSpec, spelled
+
+ONNX = 5
+JSON_TYPES = {"float32": "float", "float64": "double"}
+LINES_OF_COMPLAINT = 12
+
+log = logging.getLogger("streamocr")
+
+
+@dataclass(frozen=True)
+class _Conversion:
+    """ATC names its own file, so each conversion has a folder to itself."""
+
+    name: str
+    flags: Sequence[str]
+    folder: Path
+    stem: str = ""
+
+    def command(self, folder: Path) -> list[str]:
+        return ["atc", *self.flags, f"--output={folder / self.stem}"]
+
+    def result(self) -> Path | None:
+        return min(self.folder.glob("*.om"), default=None)
+
+
+def converted(models: Sequence[Model], chip: str, precision: Precision, cache: Path) -> list[Model]:
+    conversions = {
+        index: _conversion(model, chip, precision, cache)
+        for index, model in enumerate(models)
+        if not model.is_converted
+    }
+    missing = [each for each in conversions.values() if not each.result()]
+    if missing and not shutil.which("atc"):
+        raise ModelError(_instructions(missing, chip))
+    for conversion in missing:
+        _run(conversion, chip)
+    paths = {index: each.result() for index, each in conversions.items()}
+    return [replace(it, path=paths.get(index) or it.path) for index, it in enumerate(models)]
+
+
+def _conversion(model: Model, chip: str, precision: Precision, cache: Path) -> _Conversion:
+    flags = [f"--soc_version={chip}"] + ["--precision_mode_v2=origin"] * (precision == "fp32")
+    if model.operator:
+        described = _operator_json(model.operator, model.signature)
+        name = f"{model.operator.type}-{fingerprint((described, flags))}"
+        publish(source := cache / "graphs" / f"{name}.json", described)
+        flags = [f"--singleop={source}", *flags]
+        return _Conversion(model.name, flags, cache / "ascend" / chip / name)
+    flags += _shape_flags(model)
+    # A model with ranges is tied to the host's processor as well as to the chip.
+    name = f"{model.name}-{fingerprint((flags, platform.machine()), model.path)}"
+    flags = [f"--model={model.path.absolute()}", f"--framework={ONNX}", *flags]
+    return _Conversion(model.name, flags, cache / "ascend" / chip / name, stem="model")
+
+
+def _shape_flags(model: Model) -> list[str]:
+    inputs, gears = model.signature
+    if len(gears) > MOST_GEARS:
+        raise ModelError(f"the {model.name} has {len(gears)} gears; Ascend takes {MOST_GEARS}")
+    if len(gears) < 2:  # ranges; or one gear, which must be a static model
+        return [f"--input_shape={spelled({name: spec.axes for name, spec in inputs.items()})}"]
+    dims = {name: [axis.dim for axis in spec.axes] for name, spec in inputs.items()}
+    geared = [(name, at) for name in dims for at, dim in enumerate(dims[name]) if dim == -1]
+    profiles = ";".join(",".join(str(gear[name][at]) for name, at in geared) for gear in gears)
+    return ["--input_format=ND", f"--input_shape={spelled(dims)}", f"--dynamic_dims={profiles}"]
+
+
+def _operator_json(operator: Operator, signature: Signature) -> bytes:
+    def tensor(name: str, dtype: str, **shape: object) -> dict[str, object]:
+        return {"name": name, "format": "ND", "type": JSON_TYPES.get(dtype, dtype), **shape}
+
+    def given(name: str, spec: TensorSpec) -> dict[str, object]:
+        dims = [axis.dim for axis in spec.axes]
+        ranges = {"shape_range": [[axis.low, axis.high or -1] for axis in spec.axes]}
+        return tensor(name, spec.dtype, shape=dims, **ranges if -1 in dims else {})
+
+    description = {
+        "op": operator.type,
+        "input_desc": [given(name, spec) for name, spec in signature.inputs.items()],
+        "output_desc": [tensor(name, it, shape=[-2]) for name, it in operator.outputs.items()],
+        "attr": [
+            {"name": name, "type": kind_of(value), "value": value}
+            for name, value in operator.attributes.items()
+        ],
+    }
+    return json.dumps([description], indent=2).encode()
+
+
+def _instructions(missing: Sequence[_Conversion], chip: str) -> str:
+    for conversion in missing:
+        conversion.folder.mkdir(parents=True, exist_ok=True)
+    lines = (
+        f"The models must be converted for {chip}, and CANN's `atc` is not on the PATH.",
+        "Run these where it is, and leave the results where they say:",
+        *(shlex.join(conversion.command(conversion.folder)) for conversion in missing),
+    )
+    return "\n".join(lines)
+
+
+def _run(conversion: _Conversion, chip: str) -> None:
+    """In a scratch folder: ATC litters, and no other process may see half a file."""
+    log.info("converting the %s for %s with atc; this is done once", conversion.name, chip)
+    with TemporaryDirectory(prefix="streamocr-atc-") as scratch:
+        with runtime.copies.held_back():
+            process = subprocess.Popen(
+                conversion.command(Path(scratch)),
+                cwd=scratch,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+            )
+        complaint = process.communicate()[0].strip().splitlines()[-LINES_OF_COMPLAINT:]
+        made = min(Path(scratch).glob("*.om"), default=None)
+        if process.returncode or not made:
+            command = shlex.join(conversion.command(conversion.folder))
+            raise ModelError("\n".join(["this conversion failed:", command, *complaint]))
+        publish(conversion.folder / made.name, made.read_bytes())

@@ -1,0 +1,76 @@
+"""One or more Ascend cards as a device."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from stages.devices.ascend import atc, runtime
+from stages.devices.ascend.codes import OUT_OF_MEMORY, AclError
+from stages.devices.ascend.description import Description
+from stages.devices.ascend.geared import GearedLane
+from stages.devices.ascend.ranged import OperatorLane, RangedLane
+from stages.devices.ascend.stream import Stream
+from stages.devices.protocol import DeviceOptions, Lane
+from stages.errors import SetupError
+from stages.models.model import Model
+
+LANES_A_CARD = 2  # one copies while the other computes
+
+
+class AscendDevice:
+    """Given the chip's name, it converts models on a host that has no card."""
+
+    accelerated = True
+
+    def __init__(self, cards: Sequence[int], options: DeviceOptions) -> None:
+        self._cards, self._options = cards, options
+        self._cache = options.cache.absolute()
+        # ATC documents no uint8 input that goes with gears on several axes.
+        self.pixel_type = "uint8" if options.uint8_input else "float32"
+        self.lanes = (options.streams or LANES_A_CARD) * len(cards)
+        if not options.chip:
+            self._check_cards()
+        self._chip: str = options.chip or runtime.raw("get_soc_name")
+
+    @property
+    def description(self) -> str:
+        return f"ascend:{','.join(map(str, self._cards))}, {self._chip}, {self.lanes} streams"
+
+    def convert(self, models: Sequence[Model]) -> list[Model]:
+        return atc.converted(models, self._chip, self._options.precision, self._cache)
+
+    def open_lane(self, model: Model, number: int) -> Lane:
+        self._check_cards()
+        card = self._cards[number % len(self._cards)]
+        stream = Stream(card, None if model.operator else model.path, self._options.timeout)
+        with ExitStack() as undo:
+            undo.callback(stream.close)
+            try:
+                stream.open()
+                lane = self._lane(stream, model)
+            except AclError as error:
+                advice = "; try fewer `streams` or gears" * (error.code in OUT_OF_MEMORY)
+                problem = f"cannot load {model.path} on ascend:{card} ({self._chip})"
+                raise SetupError(f"{problem}: {error}{advice}") from error
+            undo.pop_all()
+        return lane
+
+    def close(self) -> None:
+        pass
+
+    def _lane(self, stream: Stream, model: Model) -> Lane:
+        if model.operator:
+            runtime.call("op.set_model_dir", str(model.path.parent))
+            return OperatorLane(stream, model, model.operator)
+        description = Description(stream.memory, stream.model_id, model.outputs)
+        if description.gears:
+            return GearedLane(stream, description)
+        return RangedLane(stream, model, description)
+
+    def _check_cards(self) -> None:
+        try:
+            runtime.start()
+            count = runtime.call("rt.get_device_count")
+        except AclError as error:
+            raise SetupError(f"CANN finds no Ascend card or no driver: {error}") from error
+        if max(self._cards) >= count:
+            raise SetupError(f"there is no ascend:{max(self._cards)}; CANN finds {count} cards")

@@ -1,0 +1,75 @@
+"""The user's own models and operators, and what they say of their inputs and outputs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from stages.errors import ModelError
+from stages.models import graph
+from stages.models.cache import fingerprint, publish
+from stages.models.counterparts import counterpart
+from stages.models.model import CONVERTED, Attribute, Operator
+from stages.shapes.profiles import Profiles
+from stages.shapes.tensors import Axis, Signature, TensorSpec
+
+Ports = Mapping[str, str | Sequence[str]]
+
+
+class Found(NamedTuple):
+    path: Path
+    inputs: Mapping[str, TensorSpec] = {}
+    outputs: Sequence[str] = ()
+    operator: Operator | None = None
+
+    def signature(self, profiles: Profiles | None) -> Signature:
+        if self.path.suffix == CONVERTED:  # its gears are read from it as it is loaded
+            return Signature({})
+        if self.operator and len(profiles.inputs if profiles else ()) < len(self.inputs):
+            raise ValueError(f"an operator needs an input_shape for {', '.join(self.inputs)}")
+        return profiles.signature(self.inputs) if profiles else Signature(self.inputs)
+
+
+def described(path: Path) -> Found:
+    if not path.is_file():
+        raise ModelError(f"there is no model file {path}")
+    if path.suffix == CONVERTED:
+        return Found(path)
+    network = graph.load(path, weights=False).graph
+    inputs = {value.name: _spec(value, path) for value in graph.inputs_of(network)}
+    if not inputs or not network.output:
+        raise ModelError(f"{path} is not an ONNX model with inputs and outputs")
+    return Found(path, inputs, [value.name for value in network.output])
+
+
+def operator(
+    type: str, inputs: Ports, outputs: Ports, attributes: Mapping[str, Attribute], cache: Path
+) -> Found:
+    taken, wanted = _numbered(inputs), Operator(type, _numbered(outputs), attributes)
+    path = cache / "graphs" / f"{type}-{fingerprint((taken, wanted))}.onnx"
+    if same := counterpart(wanted, taken):
+        publish(path, same.SerializeToString())
+    specs = {name: TensorSpec(dtype, ()) for name, dtype in taken.items()}
+    return Found(path, specs, list(wanted.outputs), wanted)
+
+
+def _numbered(ports: Ports) -> dict[str, str]:
+    """Ascend's naming rule: a dynamic input or output `y` is `y0`, `y1` and so on."""
+    named = {}
+    for name, dtypes in ports.items():
+        if isinstance(dtypes, str):
+            named[name] = dtypes
+        else:
+            named |= {f"{name}{number}": dtype for number, dtype in enumerate(dtypes)}
+    return named
+
+
+def _spec(value: onnx.ValueInfoProto, path: Path) -> TensorSpec:
+    tensor = value.type.tensor_type
+    dtype = np.dtype(helper.tensor_dtype_to_np_dtype(tensor.elem_type or onnx.TensorProto.STRING))
+    if dtype.kind not in "biuf":
+        raise ModelError(f"input '{value.name}' of {path} is not a tensor of numbers")
+    return TensorSpec(dtype.name, tuple(Axis.of(dim.dim_value or -1) for dim in tensor.shape.dim))

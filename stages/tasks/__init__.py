@@ -1,0 +1,1 @@
+"""What a scope can do other than OCR."""
