@@ -118,16 +118,15 @@ class _Planner:
 
         if scope.operator:
             given = scope.operator.model_dump()
-            found = own.operator(**given, cache=self._settings.cache_dir)
+            found = own.operator(**given, profiles=profiles, cache=self._settings.cache_dir)
         else:
             assert scope.model
-            found = own.described(scope.model)
-        signature = found.signature(profiles)
+            found = own.described(scope.model, profiles)
         model = Model(
             f"scope-{scope.index}",
             found.path,
-            TensorGears(signature, scope.batched),
-            signature,
+            TensorGears(found.signature, scope.batched),
+            found.signature,
             found.outputs,
             operator=found.operator,
             output_bytes=round(scope.output_megabytes * 2**20),

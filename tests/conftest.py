@@ -25,6 +25,7 @@ def environment(weights, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("STREAMOCR_")]:
             patch.delenv(name)
+        patch.setenv("STREAMOCR_DEVICE", "cpu")  # whatever cards this host has
         patch.setenv("STREAMOCR_MODELS", str(weights))
         patch.setenv("STREAMOCR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield

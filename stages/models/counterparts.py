@@ -1,6 +1,6 @@
 """Ascend operators as ONNX graphs, so that an operator's scope runs on every device."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import onnx
 from onnx import helper
 
 from stages.models.model import Operator
+from stages.shapes.tensors import TensorSpec
 
 OPSET = helper.make_opsetid("", 18)
 
@@ -17,7 +18,7 @@ class Counterpart(NamedTuple):
     attributes: Mapping[str, Any] = {}
 
 
-def counterpart(operator: Operator, inputs: Mapping[str, str]) -> onnx.ModelProto | None:
+def counterpart(operator: Operator, inputs: Mapping[str, TensorSpec]) -> onnx.ModelProto | None:
     """One that is not listed in `_translated` is taken to be the ONNX operator of its name."""
     try:
         kind, attributes = _translated(operator)
@@ -25,14 +26,26 @@ def counterpart(operator: Operator, inputs: Mapping[str, str]) -> onnx.ModelProt
         raise ValueError(f"operator {operator.type} needs the attribute {error}") from None
     if not onnx.defs.has(kind):
         return None
-    raw = [f"streamocr.{name}" for name in operator.outputs]
-    nodes = [helper.make_node(kind, list(inputs), _placed(operator, raw), **attributes)]
-    if _gives_a_row_for_each_element(operator):
-        nodes.append(helper.make_node("Transpose", raw, ["streamocr.rows"], perm=[1, 0]))
-        raw = ["streamocr.rows"]
-    for value, (name, dtype) in zip(raw, operator.outputs.items(), strict=True):
-        nodes.append(helper.make_node("Cast", [value], [name], to=_element(dtype)))
-    graph = helper.make_graph(nodes, operator.type, _values(inputs), _values(operator.outputs))
+    nodes: list[onnx.NodeProto] = []
+
+    def then(kind: str, given: Sequence[str], count: int = 1, **attributes: Any) -> list[str]:
+        made = [f"streamocr.{len(nodes)}.{number}" for number in range(count)]
+        nodes.append(helper.make_node(kind, given, made, **attributes))
+        return made
+
+    if kind == "Unique":  # ONNX Runtime has it only for wide types
+        wide = "float64" if any("float" in it.dtype for it in inputs.values()) else "int64"
+        values, _, places = then(kind, then("Cast", [*inputs], to=_element(wide)), 3, sorted=0)
+        results = [values, places]
+    else:
+        results = then(kind, list(inputs), len(operator.outputs), **attributes)
+    if kind == "NonZero" and not operator.attributes.get("transpose"):
+        results = then("Transpose", results, perm=[1, 0])  # Ascend gives a row for each element
+    for result, (name, dtype) in zip(results, operator.outputs.items(), strict=True):
+        nodes.append(helper.make_node("Cast", [result], [name], to=_element(dtype)))
+    taken = [_value(name, spec.dtype, [None] * len(spec.axes)) for name, spec in inputs.items()]
+    made = [_value(name, dtype, None) for name, dtype in operator.outputs.items()]
+    graph = helper.make_graph(nodes, operator.type, taken, made)
     version = helper.find_min_ir_version_for([OPSET])
     return helper.make_model(graph, opset_imports=[OPSET], ir_version=version)
 
@@ -53,29 +66,13 @@ def _translated(operator: Operator) -> Counterpart:
             return Counterpart("Identity")
         case "RealDiv":
             return Counterpart("Div")
-        case "Unique":
-            return Counterpart("Unique", {"sorted": 0})
         case "NonZero" | "Where":
             return Counterpart("NonZero")
     return Counterpart(operator.type, given)
 
 
-def _placed(operator: Operator, outputs: list[str]) -> list[str]:
-    """Ascend's second output of Unique is ONNX's third."""
-    if operator.type == "Unique":
-        return [outputs[0], "streamocr.first", *outputs[1:]]
-    return outputs
-
-
-def _gives_a_row_for_each_element(operator: Operator) -> bool:
-    """ONNX's NonZero gives a row for each axis."""
-    if operator.type == "NonZero":
-        return not operator.attributes.get("transpose")
-    return operator.type == "Where"
-
-
-def _values(dtypes: Mapping[str, str]) -> list[onnx.ValueInfoProto]:
-    return [helper.make_tensor_value_info(name, _element(it), None) for name, it in dtypes.items()]
+def _value(name: str, dtype: str, dims: list[None] | None) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, _element(dtype), dims)
 
 
 def _element(dtype: str) -> int:

@@ -21,39 +21,40 @@ Ports = Mapping[str, str | Sequence[str]]
 
 class Found(NamedTuple):
     path: Path
-    inputs: Mapping[str, TensorSpec] = {}
+    signature: Signature
     outputs: Sequence[str] = ()
     operator: Operator | None = None
 
-    def signature(self, profiles: Profiles | None) -> Signature:
-        if self.path.suffix == CONVERTED:  # its gears are read from it as it is loaded
-            return Signature({})
-        if self.operator and len(profiles.inputs if profiles else ()) < len(self.inputs):
-            raise ValueError(f"an operator needs an input_shape for {', '.join(self.inputs)}")
-        return profiles.signature(self.inputs) if profiles else Signature(self.inputs)
 
-
-def described(path: Path) -> Found:
+def described(path: Path, profiles: Profiles | None) -> Found:
     if not path.is_file():
         raise ModelError(f"there is no model file {path}")
-    if path.suffix == CONVERTED:
-        return Found(path)
+    if path.suffix == CONVERTED:  # its gears are read from it as it is loaded
+        return Found(path, Signature({}))
     network = graph.load(path, weights=False).graph
     inputs = {value.name: _spec(value, path) for value in graph.inputs_of(network)}
     if not inputs or not network.output:
         raise ModelError(f"{path} is not an ONNX model with inputs and outputs")
-    return Found(path, inputs, [value.name for value in network.output])
+    signature = profiles.signature(inputs) if profiles else Signature(inputs)
+    return Found(path, signature, [value.name for value in network.output])
 
 
 def operator(
-    type: str, inputs: Ports, outputs: Ports, attributes: Mapping[str, Attribute], cache: Path
+    type: str,
+    inputs: Ports,
+    outputs: Ports,
+    attributes: Mapping[str, Attribute],
+    profiles: Profiles | None,
+    cache: Path,
 ) -> Found:
-    taken, wanted = _numbered(inputs), Operator(type, _numbered(outputs), attributes)
-    path = cache / "graphs" / f"{type}-{fingerprint((taken, wanted))}.onnx"
-    if same := counterpart(wanted, taken):
+    declared = {name: TensorSpec(dtype, ()) for name, dtype in _numbered(inputs).items()}
+    if not profiles or len(profiles.inputs) < len(declared):
+        raise ValueError(f"the operator needs an input_shape for {', '.join(declared)}")
+    signature, wanted = profiles.signature(declared), Operator(type, _numbered(outputs), attributes)
+    path = cache / "graphs" / f"{type}-{fingerprint((signature, wanted))}.onnx"
+    if not path.exists() and (same := counterpart(wanted, signature.inputs)):
         publish(path, same.SerializeToString())
-    specs = {name: TensorSpec(dtype, ()) for name, dtype in taken.items()}
-    return Found(path, specs, list(wanted.outputs), wanted)
+    return Found(path, signature, list(wanted.outputs), wanted)
 
 
 def _numbered(ports: Ports) -> dict[str, str]:

@@ -42,8 +42,6 @@ class Profiles(NamedTuple):
         inputs = dict(declared)
         for name, key in keys.items():
             inputs[name] = declared[name]._replace(axes=_matched(name, self.inputs[key], declared))
-        if not self.gears:
-            return Signature(inputs)
 
         def shape(name: str, gear: Shapes) -> Shape:
             dims = tuple(axis.dim for axis in inputs[name].axes)
@@ -53,7 +51,7 @@ class Profiles(NamedTuple):
             return dims[: len(dims) - len(given)] + given
 
         gears = [{name: shape(name, gear) for name in inputs} for gear in self.gears]
-        return Signature.geared({name: spec.dtype for name, spec in inputs.items()}, gears)
+        return Signature(inputs, gears)
 
     def picture_gears(self) -> tuple[Gear, ...]:
         """From `H,W,3`, `N,H,W,3` or `N,3,H,W`."""

@@ -66,7 +66,9 @@ class TensorGears:
         return {cell: sorted(batches[cell]) for cell in sorted(batches, key=_elements)}
 
     def fitted(self, signature: Signature) -> Self:
-        fitted = replace(self, signature=signature)
+        # A converted model forgets its ranges' bounds, and which of its fixed axes may be padded.
+        inputs = self.signature.inputs or signature.inputs
+        fitted = replace(self, signature=Signature(inputs, signature.gears))
         fitted._batches  # noqa: B018  # wrong gears fail the start, and not each input
         return fitted
 

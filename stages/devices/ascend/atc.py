@@ -76,6 +76,8 @@ def _shape_flags(model: Model) -> list[str]:
     inputs, gears = model.signature
     if len(gears) > MOST_GEARS:
         raise ModelError(f"the {model.name} has {len(gears)} gears; Ascend takes {MOST_GEARS}")
+    if gears:  # an axis that is the same in all of them is fixed
+        inputs = Signature.geared({name: spec.dtype for name, spec in inputs.items()}, gears).inputs
     if len(gears) < 2:  # ranges; or one gear, which must be a static model
         return [f"--input_shape={spelled({name: spec.axes for name, spec in inputs.items()})}"]
     dims = {name: [axis.dim for axis in spec.axes] for name, spec in inputs.items()}

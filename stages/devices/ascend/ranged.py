@@ -46,8 +46,7 @@ class _BlockingLane(ABC):
 class RangedLane(_BlockingLane):
     def __init__(self, stream: Stream, model: Model, description: Description) -> None:
         super().__init__(stream, model)
-        if not self.signature.inputs:  # an .om keeps its bounds to itself
-            self.signature = description.signature()
+        self.signature = description.signature()
         owner, self._ports = stream.memory, description.outputs
         self._inputs = {it.name: DeviceBuffer(owner, it.size) for it in description.ports}
         self._outputs = [DeviceBuffer(owner, it.size or self._guess) for it in self._ports.values()]
