@@ -16,8 +16,8 @@ from pipeline.records import Checkpoint, Frame
 from pipeline.settings import Settings
 from pipeline.settings.sources import SourceOptions
 from pipeline.sources.inputs import Input, Inputs, single
-from pipeline.sources.media import survey
-from pipeline.streaming import RecordStream, StreamOptions, read_page
+from pipeline.sources.media import load_page, survey
+from pipeline.streaming import RecordStream, StreamOptions, frame_of
 from stages.devices.protocol import Device
 from stages.errors import InputError, SetupError
 
@@ -80,7 +80,8 @@ class Pipeline:
             indices = contents.chosen(reader.settings.pages)
             if contents.kind == "video" or len(indices) != 1:
                 raise InputError("it holds more than one picture; use stream()", "unsupported")
-            return await read_page(reader, source, contents, indices[0])
+            pixels = await reader.engine.threads.run(load_page, source, contents, indices[0])
+            return await frame_of(reader, source.name, indices[0], pixels)
         except InputError as error:
             raise InputError(f"{source.name}: {error}", error.code) from error
 

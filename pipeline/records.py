@@ -122,6 +122,8 @@ class Checkpoint:
     namesakes: int = 0
     """How many earlier videos of the stream had the same `source`."""
     type: Literal["checkpoint"] = "checkpoint"
+    _: KW_ONLY
+    shown_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,30 +1,36 @@
-"""A stream: inputs read a few at a time, and their records delivered in order."""
+"""A stream: inputs read a few at a time and delivered in order, with live sources alongside."""
 
-import logging
+import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Self, TypeAlias
 
 import anyio
 from anyio.abc import TaskGroup
+from anyio.streams.memory import MemoryObjectSendStream
 
-from pipeline.concurrency import first_cause
-from pipeline.inference import inferred
+from pipeline.concurrency import first_cause, wait_out
 from pipeline.reader import Reader
 from pipeline.records import UPDATES, Checkpoint, Error, Frame, Record
 from pipeline.runner import Emit, InOrder
+from pipeline.sources.faults import as_fault
 from pipeline.sources.inputs import Inputs, Source, each_input, expand
-from pipeline.sources.media import Contents, load_page, survey
+from pipeline.sources.media import Contents, Pages, load_page, survey
 from pipeline.sources.progress import Progress
-from stages.errors import DeviceLostError, InputError, SetupError
+from pipeline.sources.urls import Url
+from stages.errors import InputError, SetupError
+from stages.shapes.tensors import Array
 
 RECORDS_AHEAD = 256  # what a video may produce before its reader catches up
+PICTURES_AHEAD = 2
 VIDEOS_AT_ONCE = 2  # one decodes while the other waits for the device
 
-log = logging.getLogger("streamocr")
+Producer: TypeAlias = Callable[[Emit[Record]], Awaitable[None]]
+Start: TypeAlias = Callable[[Producer], Awaitable[None]]
+Delivery: TypeAlias = tuple[Source, Record]
 
 
 @dataclass(frozen=True)
@@ -38,48 +44,56 @@ class StreamOptions:
 class RecordStream:
     """An async iterator of records, for one reader. `skipped` counts hidden and stray files."""
 
+    origin: Source
+    """Where the latest record came from, as names need not be unique."""
+
     def __init__(self, reader: Reader, inputs: Inputs, options: StreamOptions) -> None:
-        self._reader = reader
+        self._reader, self._threads = reader, reader.engine.threads
         self._inputs = inputs
         self._options = options
         self._resume = options.resume
+        self._ahead = PICTURES_AHEAD if options.pictures else RECORDS_AHEAD
         at_once = reader.settings.in_flight or 2 * reader.engine.device.lanes
-        self._order = InOrder[Record](at_once, RECORDS_AHEAD)
+        self._order = InOrder[Delivery](at_once, self._ahead)
+        self._sender, self._receiver = anyio.create_memory_object_stream[Delivery]()
         self._videos = anyio.Semaphore(VIDEOS_AT_ONCE)
-        self._videos_named = Counter[str]()
+        self._videos_named, self._live_named = Counter[str](), Counter[str]()
         self._admission = anyio.CancelScope()
+        self._stopping = anyio.Event()
         self._failure: BaseException | None = None
-        self._progress: dict[str, Progress] = {}
+        self._progress: dict[Source, Progress] = {}
         self.skipped = 0
 
     @property
     def progress(self) -> Mapping[str, Progress]:
         """A snapshot of each source that is being read, by name."""
-        return dict(self._progress)
+        return {source.name: progress for source, progress in self._progress.items()}
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Record:
         try:
-            return await self._order.receive()
+            self.origin, record = await self._receiver.receive()
         except (anyio.EndOfStream, anyio.ClosedResourceError):
             if not self._failure:
                 raise StopAsyncIteration from None
+        else:
+            return record
         raise self._failure
 
     def finish(self) -> None:
         """Take no more input. Pictures in flight are still delivered, and videos end here."""
         self._admission.cancel()
+        self._stopping.set()
 
     @asynccontextmanager
     async def _running(self) -> AsyncIterator[Self]:
-        try:
+        with self._receiver:
             async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_deliver, self._order, self._sender.clone())
                 tasks.start_soon(self._produce)
                 yield self
-        finally:
-            self._order.close()
 
     async def _produce(self) -> None:
         try:
@@ -89,56 +103,117 @@ class RecordStream:
                         await self._admit_all(tasks)
                 except Exception as error:  # the caller's iterable failed; deliver the rest first
                     self._failure = error
+                    if self._live_named:  # or the rest would never end
+                        self.finish()
         except ExceptionGroup as group:
             self._failure = first_cause(group)
         finally:
             self._order.end()
+            self._sender.close()
 
     async def _admit_all(self, tasks: TaskGroup) -> None:
-        threads = self._reader.engine.threads
         async with aclosing(each_input(self._inputs)) as items:
             async for item in items:
                 sources = expand(item, self._options.name)
-                while source := await threads.run(next, sources, None):
-                    if not self._resume or self._resume.source == source.name:
+                while source := await self._threads.run(next, sources, None):
+                    if not self._resume or self._resume.source == source.name or source.live:
                         await self._admit(tasks, source)
         if self._resume:
             raise SetupError(f"the checkpoint is of '{self._resume.source}', not of these inputs")
 
     async def _admit(self, tasks: TaskGroup, source: Source) -> None:
-        async def start(producer: Callable[[Emit[Record]], Awaitable[None]]) -> None:
+        async def start(producer: Producer) -> None:
             await self._order.start(tasks, partial(_guarded, source, producer))
 
         try:
-            contents = await self._reader.engine.threads.run(survey, source)
+            contents = await self._threads.run(survey, source)
             indices = contents.chosen(self._reader.settings.pages)
         except InputError as error:
             if source.may_be_stray and error.code in ("unsupported", "unreadable"):
                 self.skipped += 1
             elif not self._resume:
-                record = Error(source.name, error.code, str(error))
-                await start(lambda emit: emit(record))
+                await start(partial(_fail, error))
             return
-        if contents.kind == "video":
-            namesakes = self._videos_named[source.name]
-            self._videos_named[source.name] += 1
-            if not self._resume or self._resume.namesakes == namesakes:
-                resume, self._resume = self._resume, None
-                await self._videos.acquire()
-                await start(partial(self._read_video, source, namesakes, resume))
+        if source.live:
+            await self._admit_live(tasks, source)
+        elif contents.kind == "video":
+            await self._admit_video(start, source, contents)
+        elif not self._resume:
+            await self._admit_pages(start, source, contents, indices)
+
+    async def _admit_pages(
+        self, start: Start, source: Source, contents: Contents, indices: Sequence[int]
+    ) -> None:
+        """Lone pictures load side by side. A file's pages load here, in order, from one opening."""
+        self._progress[source] = Progress(0, len(indices), "pages")
+        if len(indices) == 1:
+            load = partial(self._threads.run, load_page, source, contents, indices[0])
+            await start(partial(self._read_page, source, indices[0], load))
             return
-        for index in () if self._resume else indices:
-            await start(partial(self._read_page, source, contents, index))
+        pages = Pages(source, contents)
+        try:
+            for index in indices:
+                loading = self._threads.submit(pages.load, index)
+                await wait_out(asyncio.ensure_future(loading.wait()))
+                await start(partial(self._read_page, source, index, loading.outcome))
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._threads.run(pages.close)
 
     async def _read_page(
-        self, source: Source, contents: Contents, index: int, emit: Emit[Record]
+        self, source: Source, index: int, load: Callable[[], Awaitable[Array]], emit: Emit[Record]
     ) -> None:
-        await emit(await read_page(self._reader, source, contents, index, self._options.pictures))
+        try:
+            picture = await load()
+            frame = await frame_of(self._reader, source.name, index, picture)
+        finally:
+            self._count_page(source)
+        await emit(replace(frame, picture=picture) if self._options.pictures else frame)
+
+    def _count_page(self, source: Source) -> None:
+        progress = self._progress.pop(source, None)
+        if progress and progress.done + 1 != progress.total:
+            self._progress[source] = replace(progress, done=progress.done + 1)
+
+    async def _admit_video(self, start: Start, source: Source, contents: Contents) -> None:
+        namesakes = self._videos_named[source.name]
+        self._videos_named[source.name] += 1
+        if self._resume and self._resume.namesakes != namesakes:
+            return
+        resume, self._resume = self._resume, None
+
+        async def read(emit: Emit[Record]) -> None:
+            try:
+                await self._read_video(source, contents.seconds, namesakes, resume, emit)
+            finally:
+                self._videos.release()
+
+        await self._videos.acquire()
+        await start(read)
+
+    async def _admit_live(self, tasks: TaskGroup, source: Source) -> None:
+        """It has a way to the reader of its own, so it waits for nothing and nothing for it."""
+        self._live_named[source.name] += 1
+        if (count := self._live_named[source.name]) > 1:
+            source = replace(source, name=f"{source.name} ({count})")
+        resume = None
+        if self._resume and self._resume.source == source.name:
+            resume, self._resume = self._resume, None
+        order = InOrder[Delivery](1, self._ahead)
+        read = partial(self._read_video, source, None, 0, resume)
+        tasks.start_soon(_deliver, order, self._sender.clone())
+        await order.start(tasks, partial(_guarded, source, read))
+        order.end()
 
     async def _read_video(
-        self, source: Source, namesakes: int, resume: Checkpoint | None, emit: Emit[Record]
+        self,
+        source: Source,
+        seconds: float | None,
+        namesakes: int,
+        resume: Checkpoint | None,
+        emit: Emit[Record],
     ) -> None:
-        from pipeline.video.session import read_video  # `survey` has loaded the decoder by now
+        from pipeline.video import live, session  # `survey` has loaded the decoder by now
 
         async def emit_wanted(record: Record) -> None:
             if isinstance(record, Checkpoint):
@@ -146,38 +221,36 @@ class RecordStream:
             if self._options.updates or not isinstance(record, UPDATES):
                 await emit(record)
 
+        report, pictures = partial(self._progress.__setitem__, source), self._options.pictures
+        job = session.Job(self._reader, source.name, emit_wanted, report, self._stopping, pictures)
         try:
-            await read_video(
-                self._reader, source, resume, emit_wanted, lambda: self._admission.cancel_called
-            )
+            if isinstance(source.content, Url):
+                await live.read_url(job, source.content, resume)
+            else:
+                await session.read_file(job, source, seconds, resume)
         finally:
-            self._videos.release()
+            self._progress.pop(source, None)
 
 
-async def read_page(
-    reader: Reader, source: Source, contents: Contents, index: int, keep_picture: bool = False
-) -> Frame:
-    picture = await reader.engine.threads.run(load_page, source, contents, index)
+async def frame_of(reader: Reader, name: str, index: int, picture: Array) -> Frame:
     height, width = picture.shape[:2]
-    if reader.settings.reads_text:
-        lines, result = await reader.lines(picture), None
-    else:
-        lines, result = await inferred(reader.engine, picture)
-    kept = picture if keep_picture else None
-    return Frame(source.name, index, None, width, height, lines, result=result, picture=kept)
+    return Frame(name, index, None, width, height, await reader.lines(picture))
 
 
-async def _guarded(
-    source: Source, producer: Callable[[Emit[Record]], Awaitable[None]], emit: Emit[Record]
-) -> None:
+async def _deliver(order: InOrder[Delivery], sender: MemoryObjectSendStream[Delivery]) -> None:
+    with sender, closing(order), suppress(anyio.EndOfStream):
+        while True:
+            await sender.send(await order.receive())
+
+
+async def _fail(error: InputError, _: Emit[Record]) -> None:
+    raise error
+
+
+async def _guarded(source: Source, producer: Producer, deliver: Emit[Delivery]) -> None:
     """Whatever goes wrong with one input becomes its `error` record."""
     try:
-        await producer(emit)
+        await producer(lambda record: deliver((source, record)))
     except Exception as failure:
-        error = first_cause(failure)
-        if isinstance(error, DeviceLostError | SetupError):
-            raise
-        if not isinstance(error, InputError):
-            log.debug("reading %r failed", source.name, exc_info=error)
-            error = InputError(f"{type(error).__name__}: {error}", "failed")
-        await emit(Error(source.name, error.code, str(error)))
+        fault = as_fault(failure, source.name)
+        await deliver((source, Error(source.name, fault.code, str(fault))))

@@ -3,7 +3,7 @@
 import math
 import re
 from functools import reduce
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -22,10 +22,10 @@ def _clock_time(value: object) -> object:
     """Accepts 90, "1:30" and "00:01:30.000"."""
     if not isinstance(value, str):
         return value
-    try:
-        return reduce(lambda total, part: total * 60 + float(part), value.split(":"), 0.0)
-    except ValueError:
-        raise ValueError("a time is seconds, or [HH:]MM:SS") from None
+    text = value.strip().replace(",", ".") if ":" in value else value.strip()  # as SRT has it
+    if not re.fullmatch(r"(\d+:){0,2}(\d+\.?\d*|\.\d+)", text):
+        raise ValueError("a time is seconds, or [HH:]MM:SS")
+    return reduce(lambda total, part: total * 60 + float(part), text.split(":"), 0.0)
 
 
 def _region_list(value: Any) -> object:
@@ -74,6 +74,7 @@ def page_ranges(pages: str) -> list[tuple[int, float]]:
 
 Pages = Annotated[str, BeforeValidator(_page_list)]
 Seconds = Annotated[float, BeforeValidator(_clock_time), Field(ge=0)]
+Patience = Annotated[float, Field(gt=0, le=86_400)]
 Regions = Annotated[
     tuple[Annotated[Region, AfterValidator(_checked_region)], ...], BeforeValidator(_region_list)
 ]
@@ -86,6 +87,11 @@ class VideoSettings(Section):
     min_duration: Annotated[float, Field(ge=0)] = 0.2
     subtitles_only: bool = False
     frame_rate: Annotated[float, Field(gt=0, le=240)] | None = None
+    open_timeout: Patience = 10.0
+    read_timeout: Patience = 5.0
+    longest_retry: Patience = 10.0
+    rtsp_transport: Literal["tcp", "udp"] = "tcp"
+    verify_tls: bool = True
 
 
 class Extent(Section):

@@ -16,6 +16,7 @@ register_heif_opener()
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000")
 MOST_PIXELS = 150_000_000
 LONGEST_SIDE = 100_000
+MOST_PAGES = 20_000
 
 
 def open_image(file: BinaryIO) -> Image.Image:
@@ -23,6 +24,26 @@ def open_image(file: BinaryIO) -> Image.Image:
         return Image.open(file, formats=FORMATS)
     except Image.DecompressionBombError:
         raise _too_large("the picture") from None
+
+
+def page_frames(image: Image.Image) -> list[int]:
+    """The frames that are pages. Where the file breaks off, one more stands for the error."""
+    frames = [image.tell()]
+    paged = image.format in ("TIFF", "WEBP", "AVIF")  # elsewhere, extra frames are previews
+    for frame in range(1, MOST_PAGES + 1 if paged else 0):
+        try:
+            image.seek(frame)
+        except EOFError:
+            break
+        except Exception:
+            return [*frames, frame]
+        frames.append(frame)
+    return frames
+
+
+def page_of(image: Image.Image, frames: list[int], index: int) -> Array:
+    image.seek(frames[index])
+    return pixels_of(image)
 
 
 def check_size(width: int, height: int) -> None:

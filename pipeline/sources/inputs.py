@@ -13,12 +13,10 @@ import numpy as np
 from PIL import Image
 
 from pipeline.sources.images import pixels_in_memory
+from pipeline.sources.urls import Url, as_url
 from pipeline.threads import Threads
 from stages.errors import InputError, as_input_error
 from stages.shapes.tensors import Array
-
-Input: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Array
-Inputs: TypeAlias = Input | Iterable[Input] | AsyncIterable[Input]
 
 # A file with one of these suffixes is an error, not a stray, when it cannot be read.
 MEDIA_SUFFIX = re.compile(
@@ -27,11 +25,16 @@ MEDIA_SUFFIX = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     name: str
-    content: Path | bytes | Array | InputError
+    content: Path | bytes | Array | Url | InputError
     may_be_stray: bool = False
+
+    @property
+    def live(self) -> bool:
+        """Whether it may never end."""
+        return isinstance(self.content, Url) and self.content.may_be_live
 
     def open(self) -> BinaryIO:
         if isinstance(self.content, bytes):
@@ -40,8 +43,16 @@ class Source:
         return self.content.open("rb")
 
 
+Input: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Array | Source
+Inputs: TypeAlias = Input | Iterable[Input] | AsyncIterable[Input]
+
+
 async def each_input(inputs: Inputs) -> AsyncGenerator[Input]:
-    if isinstance(inputs, str | os.PathLike | bytes | bytearray | Image.Image | np.ndarray):
+    if isinstance(inputs, list | tuple):  # no camera waits for the files before it
+        inputs = sorted(inputs, key=_waits_its_turn)
+    if isinstance(
+        inputs, str | os.PathLike | bytes | bytearray | Image.Image | np.ndarray | Source
+    ):
         yield inputs
     elif isinstance(inputs, io.IOBase):  # iterable, but its lines are no inputs
         raise TypeError("an input is a path or bytes, not an open file")
@@ -60,8 +71,16 @@ async def each_input(inputs: Inputs) -> AsyncGenerator[Input]:
             thread.close(join=pull.done)  # the caller's iterator may block for ever
 
 
+def _waits_its_turn(item: object) -> bool:
+    return not (isinstance(item, str | Source) and single(item).live)
+
+
 def single(item: Input, name: str | None = None) -> Source:
+    if isinstance(item, Source):
+        return item
     if isinstance(item, str | os.PathLike):
+        if (url := as_url(os.fspath(item))) and not os.path.lexists(item):
+            return Source(name or str(url), url)
         return Source(name or os.fspath(item), Path(item))
     if isinstance(item, bytes | bytearray):
         return Source(name or "<bytes>", bytes(item))
@@ -79,7 +98,7 @@ def single(item: Input, name: str | None = None) -> Source:
 def expand(item: Input, name: str | None = None) -> Iterator[Source]:
     """A path that exists is taken literally, whatever it looks like; else it may be a pattern."""
     source = single(item, name)
-    if not isinstance(item, str | os.PathLike):
+    if not isinstance(item, str | os.PathLike) or isinstance(source.content, Url):
         yield source
         return
     text = os.fspath(item)
@@ -87,11 +106,6 @@ def expand(item: Input, name: str | None = None) -> Iterator[Source]:
         yield from _walk(Path(text), name, set())
     elif os.path.lexists(text):
         yield source
-    elif re.match(r"[a-z][a-z0-9+]+://", text):
-        redacted = re.sub(r"(?<=://)[^/]*@|\?.*", "", text)
-        yield Source(
-            name or redacted, InputError("URLs cannot be read; give a file", "unsupported")
-        )
     elif matches := glob.glob(text, recursive=True):  # noqa: PTH207  # Path.glob needs a root
         yield from _each(list(map(Path, matches)), name, set(), descend="**" not in text)
     else:

@@ -1,17 +1,19 @@
 """What a source holds, known by its content and never by its suffix."""
 
-import itertools
 import stat
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import UnidentifiedImageError
 
 from pipeline.settings.sources import page_ranges
 from pipeline.sources import images
 from pipeline.sources.inputs import Source
+from pipeline.sources.urls import Url
 from stages.errors import InputError, as_input_error
 from stages.shapes.tensors import Array
 
@@ -21,6 +23,7 @@ from stages.shapes.tensors import Array
 class Contents(NamedTuple):
     kind: Literal["image", "pdf", "video"]
     pages: int = 1
+    seconds: float | None = None
 
     def chosen(self, pages: str | None) -> list[int]:
         """The indices that `pages` selects, each once and in the file's order."""
@@ -34,14 +37,23 @@ class Contents(NamedTuple):
 
 
 def survey(source: Source) -> Contents:
+    """A URL is taken for video, unseen."""
     with as_input_error():
         if isinstance(source.content, InputError):
             raise source.content
+        if isinstance(source.content, Url):
+            from pipeline.sources.connection import check_usable
+
+            check_usable(source.content)
+            return Contents("video")
         if not isinstance(source.content, Path | bytes):
             return Contents("image")
         if isinstance(source.content, Path) and not stat.S_ISREG(source.content.stat().st_mode):
             raise InputError("not a regular file", "unsupported")
-        return _survey_file(source)
+        contents = _survey_file(source)
+    if contents.pages > images.MOST_PAGES:
+        raise InputError(f"it is over the limit of {images.MOST_PAGES:,} pages", "too_large")
+    return contents
 
 
 def _survey_file(source: Source) -> Contents:
@@ -52,41 +64,50 @@ def _survey_file(source: Source) -> Contents:
         with suppress(UnidentifiedImageError), images.open_image(file) as image:
             if image.format in ("GIF", "PNG") and getattr(image, "is_animated", False):
                 return Contents("video")
-            paged = image.format in ("TIFF", "WEBP", "AVIF")  # elsewhere, extra frames are previews
-            return Contents("image", _count_pages(image) if paged else 1)
+            return Contents("image", len(images.page_frames(image)))
         if b"%PDF-" in head:
             from pipeline.sources import pdf
 
-            return Contents("pdf", pdf.count_pages(file))
-    from pipeline.sources.video import open_video
+            with pdf.opened(file) as document:
+                return Contents("pdf", document.pages)
+    from pipeline.sources.video import length_of
 
-    with open_video(source):
-        return Contents("video")
+    return Contents("video", seconds=length_of(source))
 
 
-def _count_pages(image: Image.Image) -> int:
-    """Where the file breaks off, that page is counted too, and gives the error."""
-    for index in itertools.count(1):
-        try:
-            image.seek(index)
-        except EOFError:
-            return index
-        except Exception:
-            break
-    return index + 1
+class Pages:
+    """Keeps its file open from page to page. For one thread at a time, and quickest in order."""
+
+    def __init__(self, source: Source, contents: Contents) -> None:
+        self._source, self._contents = source, contents
+        self._stack = ExitStack()
+        self._load: Callable[[int], Array] | None = None
+
+    def load(self, index: int) -> Array:
+        with as_input_error():
+            self._load = self._load or self._stack.enter_context(self._opened())
+            return self._load(index)
+
+    def close(self) -> None:
+        self._stack.close()
+
+    @contextmanager
+    def _opened(self) -> Iterator[Callable[[int], Array]]:
+        if isinstance(held := self._source.content, np.ndarray):
+            yield lambda _: held
+        elif self._contents.kind == "pdf":
+            from pipeline.sources import pdf
+
+            with self._source.open() as file, pdf.opened(file) as document:
+                yield document.render
+        else:
+            with self._source.open() as file, images.open_image(file) as image:
+                yield partial(images.page_of, image, images.page_frames(image))
 
 
 def load_page(source: Source, contents: Contents, index: int) -> Array:
-    """Opens the file afresh, so that pages load in any order and on any thread."""
-    with as_input_error():
-        if isinstance(source.content, np.ndarray):
-            return source.content
-        with source.open() as file:
-            if contents.kind == "pdf":
-                from pipeline.sources import pdf
-
-                return pdf.render(file, index)
-            with images.open_image(file) as image:
-                if index:
-                    image.seek(index)
-                return images.pixels_of(image)
+    pages = Pages(source, contents)
+    try:
+        return pages.load(index)
+    finally:
+        pages.close()

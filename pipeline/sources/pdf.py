@@ -15,33 +15,42 @@ from stages.shapes.tensors import Array
 DPI = 200
 MOST_PIXELS = 40_000_000  # a poster is drawn at fewer dots an inch
 
-_one_at_a_time = threading.Lock()  # PDFium is not thread-safe
+_one_at_a_time = threading.Lock()  # PDFium is not thread-safe, even for different documents
 
 
-def count_pages(file: BinaryIO) -> int:
-    with _opened(file) as document:
-        return len(document)
+class Document:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        with _one_at_a_time:
+            self._document = _open(file)
+            self.pages = len(self._document)
 
+    def render(self, index: int) -> Array:
+        with _one_at_a_time, closing(self._document[index]) as page:
+            width, height = page.get_size()
+            scale = min(DPI / 72, math.sqrt(MOST_PIXELS / (width * height)))
+            check_size(math.ceil(width * scale), math.ceil(height * scale))
+            with closing(page.render(scale=scale, rev_byteorder=True)) as bitmap:
+                pixels: Array = bitmap.to_numpy()[..., :3].copy()
+        return pixels
 
-def render(file: BinaryIO, index: int) -> Array:
-    with _opened(file) as document, closing(document[index]) as page:
-        width, height = page.get_size()
-        scale = min(DPI / 72, math.sqrt(MOST_PIXELS / (width * height)))
-        check_size(math.ceil(width * scale), math.ceil(height * scale))
-        with closing(page.render(scale=scale, rev_byteorder=True)) as bitmap:
-            pixels: Array = bitmap.to_numpy()[..., :3].copy()
-    return pixels
+    def close(self) -> None:
+        with _one_at_a_time:
+            self._document.close()
 
 
 @contextmanager
-def _opened(file: BinaryIO) -> Iterator[Any]:
-    with _one_at_a_time:
-        try:
-            document = pdfium.PdfDocument(file)
-        except pdfium.PdfiumError as error:
-            if error.err_code == pdfium.raw.FPDF_ERR_PASSWORD:
-                raise InputError("the PDF needs a password", "encrypted") from error
-            raise InputError("the PDF is damaged") from error
-        with closing(document):
-            document.init_forms()  # or filled-in fields stay blank
-            yield document
+def opened(file: BinaryIO) -> Iterator[Document]:
+    with closing(Document(file)) as document:
+        yield document
+
+
+def _open(file: BinaryIO) -> Any:
+    try:
+        document = pdfium.PdfDocument(file)
+    except pdfium.PdfiumError as error:
+        if error.err_code == pdfium.raw.FPDF_ERR_PASSWORD:
+            raise InputError("the PDF needs a password", "encrypted") from error
+        raise InputError("the PDF is damaged") from error
+    document.init_forms()  # or filled-in fields stay blank
+    return document

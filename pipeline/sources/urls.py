@@ -1,15 +1,72 @@
-"""Network addresses, which may hold passwords and tokens."""
+"""Network addresses, which may hold passwords and tokens. Only `Url.secret` gives those out."""
 
 import re
+from dataclasses import dataclass
+from urllib.parse import quote
 
-_URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
-_VIDEO_FILE = re.compile(r"https?://[^?#]*\.(mp4|m4v|mov|mkv|webm|avi|wmv|mpe?g)([?#].*)?", re.I)
+SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "udp", "http", "https")
+
+# A known scheme counts with one slash too, as `Path` leaves it.
+_START = re.compile(rf"\s*((?:{'|'.join(SCHEMES)})(?=:/)|[a-z][a-z0-9+]+(?=://)):/+", re.I)
+_AUTHORITY = re.compile(r"([^/?#]*@)?(\[[^]]*]|[^/?#:@]*)(:\d+)?(?=[/?#]|$)")
+_FILE = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|wmv|mpe?g|gif|png|pdf)$", re.I)
+_CHANNEL = re.compile(r"(chn?|channel|subtype|stream|camera|profile)=\d{1,3}", re.I)
+_TOKEN = re.compile(r"=.*|(?=[A-Za-z]*\d|[a-z]+[A-Z]{2})[A-Za-z\d]{16,}|[\da-f-]{32,}")
 
 
-def is_url(item: object) -> bool:
-    return isinstance(item, str) and bool(_URL.match(item))
+@dataclass(frozen=True, repr=False)
+class Url:
+    scheme: str
+    _rest: str
+
+    @property
+    def secret(self) -> str:
+        return f"{self.scheme}://{self._rest}"
+
+    @property
+    def is_web(self) -> bool:
+        return self.scheme in ("http", "https")
+
+    @property
+    def may_be_live(self) -> bool:
+        return not (self.is_web and _FILE.search(self._path))
+
+    @property
+    def is_surely_live(self) -> bool:
+        """Whether it is worth waiting for when it is not there."""
+        return not self.is_web or bool(re.search(r"\.m3u8|mjpe?g", self._path, re.I))
+
+    @property
+    def _path(self) -> str:
+        return re.split("[?#]", self._rest)[0]
+
+    def __repr__(self) -> str:
+        """Without its user, its password, anything like a token, and all but a channel's query."""
+        authority = _AUTHORITY.match(self._rest)
+        if not authority or (":" in authority[0] and "@" in self._rest[authority.end() :]):
+            return f"{self.scheme}://***"  # there is no telling where a password would end
+        path, _, query = self._rest[authority.end() :].partition("#")[0].partition("?")
+        path = "/".join(_TOKEN.sub("***", part) for part in path.split("/"))
+        query = "&".join(filter(_CHANNEL.fullmatch, query.split("&")))
+        return f"{self.scheme}://{authority[2]}{authority[3] or ''}{path}{'?' * bool(query)}{query}"
 
 
-def may_be_live(item: object) -> bool:
+def as_url(text: str) -> Url | None:
+    if not (start := _START.match(text)):
+        return None
+    rest = text[start.end() :].strip()
+    if "@" in rest and not _AUTHORITY.match(rest):  # a password with `/`, `?` or `#`, as typed
+        login, _, place = rest.rpartition("@")
+        rest = f"{quote(login, safe=':%')}@{place}"
+    return Url(start[1].lower(), rest)
+
+
+def redacted(text: str) -> str:
+    """Any input, fit to be shown."""
+    return str(as_url(text) or text)
+
+
+def may_be_live(text: str) -> bool:
     """Whether it may never end, so that other inputs cannot wait for it."""
-    return is_url(item) and not _VIDEO_FILE.fullmatch(str(item))
+    url = as_url(text)
+    return bool(url and url.may_be_live)

@@ -1,25 +1,22 @@
-"""Video frames as a player shows them: upright, with square pixels, timed from the first."""
+"""The frames of a video file, and what is wrong with it."""
 
 import math
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video import VideoFrame, VideoStream
-from av.video.reformatter import VideoReformatter
+from av.video.codeccontext import VideoCodecContext
 
 from pipeline.sources.inputs import Source
+from pipeline.sources.shots import MOST_PIXELS, Screen, Shot, Timeline, check_size
 from stages.devices.cores import usable_cores
 from stages.errors import InputError
-from stages.shapes.gears import Size
-from stages.shapes.tensors import Array
 
 # FFmpeg would also follow playlists to other files and hosts, and play a text file as video.
 CONTAINERS = (
@@ -30,51 +27,6 @@ CONTAINERS = (
 ANY_METADATA: dict[str, Any] = (
     {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 )
-LUMA_FIRST = {"gray", "nv12", *(f"yuv{j}{n}p" for j in ("", "j") for n in (420, 422, 444))}
-MOST_PIXELS = 8192 * 4608
-LONGEST_STEP_BACK = 1.0  # seconds; past it the timestamps have started over
-
-
-@dataclass(frozen=True, slots=True)
-class Shot:
-    """One frame, on screen from `time` to `until`."""
-
-    time: float
-    until: float
-    luma: Array
-    frame: VideoFrame
-    screen: "Screen"
-
-    def rgb(self) -> Array:
-        return self.screen.show(self.frame, "rgb24")
-
-
-class Screen:
-    """The first frame fixes the size, as it does a player's window."""
-
-    def __init__(self, stream: VideoStream, first: VideoFrame) -> None:
-        self._turns = round(first.rotation / 90) % 4
-        self._size = Size(first.height, round(first.width * (stream.sample_aspect_ratio or 1)))
-        self._converters = {"gray": VideoReformatter(), "rgb24": VideoReformatter()}
-        _check_size(self._size.width, self._size.height)
-
-    def show(self, frame: VideoFrame, pixels: str) -> Array:
-        height, width = self._size
-        array: Array
-        if pixels == "gray" and frame.format.name in LUMA_FIRST and self._fits(frame):
-            plane = frame.planes[0]
-            array = np.frombuffer(cast(bytes, plane), np.uint8).reshape(height, -1)[:, :width]
-        else:
-            array = self._converters[pixels].reformat(frame, width, height, pixels).to_ndarray()
-        return np.ascontiguousarray(np.rot90(array, self._turns)) if self._turns else array
-
-    def _fits(self, frame: VideoFrame) -> bool:
-        return (frame.height, frame.width) == self._size and frame.planes[0].line_size > 0
-
-
-def _check_size(width: int, height: int) -> None:
-    if width * height > MOST_PIXELS:
-        raise InputError(f"{width}x{height} is over the limit for video, which is 8K", "too_large")
 
 
 @contextmanager
@@ -101,11 +53,26 @@ def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
             raise InputError("the file holds no video stream", "unsupported")
         if stream.codec_context is None:
             raise InputError("there is no decoder for the video's codec")
-        _check_size(stream.codec_context.width, stream.codec_context.height)
+        check_size(stream.codec_context.width, stream.codec_context.height)
         yield container, stream
 
 
-def shots(source: Source, start: float = 0, end: float = math.inf) -> Generator[Shot]:
+def length_of(source: Source) -> float | None:
+    """Seconds, as the container states or estimates them."""
+    with open_video(source) as (container, _):
+        return (container.duration or 0) / av.time_base or None
+
+
+def prepare_decoder(decoder: VideoCodecContext, *, threaded: bool) -> None:
+    decoder.options = {"max_pixels": str(2 * MOST_PIXELS)}  # a stream can grow past its header
+    decoder.thread_type = "AUTO"
+    # FFmpeg's own rule, but for the cores that a container really has.
+    decoder.thread_count = min(usable_cores() + 1, 16) if threaded else 1
+
+
+def shots(
+    source: Source, start: float = 0, end: float = math.inf, stopped: Callable[[], bool] = bool
+) -> Generator[Shot]:
     """What is on screen from `start` to `end`. Damage is raised after all that can be read."""
     for seek in (start > 0, False):
         with open_video(source) as (container, stream):
@@ -113,11 +80,12 @@ def shots(source: Source, start: float = 0, end: float = math.inf) -> Generator[
             try:
                 timed = decoding.timed(start if seek else None)
                 for screen, frame, time, until in timed:
+                    if stopped():
+                        return
                     if time >= end:
                         break
                     if until > start:
-                        luma = screen.show(frame, "gray")
-                        yield Shot(max(time, start), min(until, end), luma, frame, screen)
+                        yield screen.shot(frame, max(time, start), min(until, end))
             except _SeekError:
                 continue
             finally:
@@ -139,9 +107,7 @@ class _Decoding:
         self._stream = stream
         self._step = float(1 / (stream.guessed_rate or stream.average_rate or 25))
         self.damage: str | None = None
-        stream.codec_context.thread_type = "AUTO"
-        # FFmpeg's own rule, but for the cores that a container really has.
-        stream.codec_context.thread_count = min(usable_cores() + 1, 16)
+        prepare_decoder(stream.codec_context, threaded=True)
 
     def timed(self, seek_to: float | None) -> Iterator[tuple[Screen, VideoFrame, float, float]]:
         """Each frame with its own time and the next one's."""
@@ -149,19 +115,19 @@ class _Decoding:
         current = next(frames, None)
         if current is None:
             raise InputError("no frame of the video can be decoded")
-        screen, origin, time = Screen(self._stream, current), self._stamp(current) or 0.0, 0.0
+        screen = Screen(current, self._stream.sample_aspect_ratio, current.rotation)
+        time = 0.0
         if seek_to is not None:
-            frames, current, time = self._seek(origin, seek_to)
+            frames, current, time = self._seek(self._stamp(current) or 0.0, seek_to)
+        spliced = self._container.format.name in ("mpegts", "mpeg")
+        timeline = Timeline(self._stamp(current), time, spliced=spliced)
         for frame in frames:
-            stamp = self._stamp(frame)
-            if stamp is not None and stamp - origin < time - LONGEST_STEP_BACK:
-                origin = stamp - time - self._step
-            following = time + self._step if stamp is None else max(stamp - origin, time)
-            yield screen, current, round(time, 6), round(following, 6)
+            following = round(timeline.advance(self._stamp(frame), self._step), 6)
+            yield screen, current, time, following
             current, time = frame, following
         until = time + (float(current.duration * (self._stream.time_base or 0)) or self._step)
-        self._check_length(origin, until)
-        yield screen, current, round(time, 6), round(until, 6)
+        self._check_length(timeline.origin, until)
+        yield screen, current, time, round(until, 6)
 
     def drain(self) -> None:
         """Stops the decoder's threads, which can hang if it is freed in mid-stream."""

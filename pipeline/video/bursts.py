@@ -8,7 +8,7 @@ from typing import NamedTuple
 import anyio
 from anyio.streams.memory import MemoryObjectSendStream
 
-from pipeline.sources.video import Shot
+from pipeline.sources.shots import Shot
 from pipeline.threads import Threads
 from pipeline.video.edges import EdgeMeter, Evidence, Grid
 from stages.errors import InputError, as_input_error

@@ -1,135 +1,115 @@
-"""Reads one video: decodes ahead, and asks the scopes for only what the watcher wants."""
+"""Reads one video: decodes ahead, and gives its records until it ends or is stopped."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+import threading
+from collections.abc import AsyncIterable, Awaitable, Callable, Generator
+from dataclasses import dataclass
 
 import anyio
 
-from pipeline.reader import Reader, ordered_lines
-from pipeline.records import Checkpoint, Frame, Record
-from pipeline.regions import areas_of
+from pipeline.reader import Reader
+from pipeline.records import Checkpoint, Record
 from pipeline.runner import Emit
+from pipeline.sources.faults import as_fault
 from pipeline.sources.inputs import Source
-from pipeline.sources.video import Shot, shots
-from pipeline.video import subtitles, wording
+from pipeline.sources.progress import Progress
+from pipeline.sources.shots import Shot
+from pipeline.sources.video import shots
 from pipeline.video.bursts import Burst, bursts, decode_ahead
-from pipeline.video.looks import new_quads
+from pipeline.video.scene import Scene
 from pipeline.video.spans import SpanBook
-from pipeline.video.tracks import LONGEST_WAIT
-from pipeline.video.watcher import Plan, Watcher
 from stages.errors import InputError
-from stages.ocr.geometry import Quad, Rect
-from stages.ocr.orientation import Found
-from stages.shapes.tensors import Array
 
 BURSTS_AHEAD = 6
 
 
-async def read_video(
-    reader: Reader,
-    source: Source,
-    resume: Checkpoint | None,
-    emit: Emit[Record],
-    should_stop: Callable[[], bool],
+@dataclass(frozen=True)
+class Job:
+    """One video's part in a stream."""
+
+    reader: Reader
+    name: str
+    emit: Emit[Record]
+    report: Callable[[Progress], None]
+    stopping: anyio.Event
+    pictures: bool
+
+
+async def read_file(
+    job: Job, source: Source, seconds: float | None, resume: Checkpoint | None
 ) -> None:
-    """Damage is raised last, after the spans of all that could be read."""
-    settings = reader.settings
-    start = resume.time if resume else settings.start or 0.0
-    sender, receiver = anyio.create_memory_object_stream[Burst | InputError](BURSTS_AHEAD)
-    session, damage = None, None
-    with sender, receiver:
-        async with anyio.create_task_group() as tasks:
-            frames = shots(source, start, settings.end or math.inf)
-            tasks.start_soon(decode_ahead, bursts(frames, settings.video.frame_rate), sender)
-            async for burst in receiver:
-                if isinstance(burst, InputError):
-                    damage = burst
-                    break
-                session = session or _Session(reader, source.name, burst.shots[0], resume)
-                for record in await session.advance(burst):
-                    await emit(record)
-                if should_stop():
-                    break
-            tasks.cancel_scope.cancel()
-    for record in session.finish() if session else ():
-        await emit(record)
-    if damage:
-        raise damage
+    settings, stopped = job.reader.settings, threading.Event()
+    start, end = resume.time if resume else settings.start or 0.0, settings.end or math.inf
+    total = seconds and min(seconds, end)
+
+    async def advancing(_: float, until: float) -> None:
+        job.report(Progress(min(until, total or math.inf), total, "seconds"))
+
+    await advancing(start, start)
+    frames = shots(source, start, end, stopped.is_set)
+    await Session(job, resume).play(frames, BURSTS_AHEAD, advancing, stopped.set)
 
 
-class _Session:
-    def __init__(self, reader: Reader, name: str, first: Shot, resume: Checkpoint | None) -> None:
-        self._reader = reader
-        self._name = name
-        self._settings = reader.settings.video
-        self._whole = Rect.of(first.luma)
-        self._by_position = self._settings.subtitles_only and not reader.settings.roi
-        regions = subtitles.BANDS if self._by_position else reader.settings.roi or ()
-        self._bounds = areas_of(regions, self._whole)
-        self._watcher = Watcher(self._whole, self._bounds)
-        self._book = SpanBook(name, self._settings, resume)
-        self._resumed_at = resume.time if resume else None
-        self._sweep_at = -math.inf
+class Session:
+    """One unbroken run of frames."""
 
-    async def advance(self, burst: Burst) -> list[Record]:
-        threads, now = self._reader.engine.threads, burst.shots[-1]
-        plan, swept = await threads.run(self._watch, burst)
-        lines = await self._read(now, plan) if any(plan) else []
-        if lines or swept or not self._watcher.settled:
-            return await threads.run(self._conclude, burst, lines, swept)
-        return self._conclude(burst, lines, swept)  # too little work for a thread
+    def __init__(self, job: Job, resume: Checkpoint | None, first_id: int = 0) -> None:
+        self._job, self._resume = job, resume
+        self._book = SpanBook(job.name, job.reader.settings.video, resume, first_id)
+        self._scene: Scene | None = None
 
-    def finish(self) -> list[Record]:
-        return [*self._book.update(self._watcher.finish(), -math.inf), *self._book.close()]
+    @property
+    def next_id(self) -> int:
+        return self._book.next_id
 
-    def _watch(self, burst: Burst) -> tuple[Plan, bool]:
-        now = burst.shots[-1]
-        self._watcher.watch(burst.shots)
-        # A sweep forces every open question, so it lets changing lines settle first.
-        swept = now.time >= self._sweep_at + (0 if self._watcher.settled else LONGEST_WAIT)
-        sweep = swept or bool(burst.samples)
-        return self._watcher.probe(burst.evidence, held=burst.held, sweep=sweep), swept
+    async def play(
+        self,
+        frames: Generator[Shot],
+        ahead: int,
+        advancing: Callable[[float, float], Awaitable[None]],
+        interrupt: Callable[[], None],
+    ) -> None:
+        """`interrupt` must make `frames` end. A failure is raised after the spans before it."""
+        job, failure = self._job, None
+        sender, receiver = anyio.create_memory_object_stream[Burst | InputError](ahead)
+        with sender, receiver:
+            async with anyio.create_task_group() as tasks:
+                pending = bursts(frames, job.reader.settings.video.frame_rate)
+                tasks.start_soon(decode_ahead, pending, sender)
+                tasks.start_soon(_call_at_stop, job.stopping, interrupt)
+                try:
+                    await self._read_all(receiver, advancing)
+                except Exception as error:
+                    failure = as_fault(error, job.name)
+                tasks.cancel_scope.cancel()
+        for record in self._scene.finish() if self._scene else ():
+            await job.emit(record)
+        if failure:
+            raise failure
 
-    async def _read(self, now: Shot, plan: Plan) -> list[Found]:
-        picture = await self._reader.engine.threads.run(now.rgb)
-        detected = await self._detect(picture, plan.to_detect)
-        quads = detected + _apart_from(detected, plan.to_read)
-        found = await self._reader.recognize(picture, quads)
-        least, expects = self._settings.min_score, self._watcher.expects
-        return [f for f in found if wording.is_text(f.reading, least, expected=expects(f))]
+    async def _read_all(
+        self,
+        decoded: AsyncIterable[Burst | InputError],
+        advancing: Callable[[float, float], Awaitable[None]],
+    ) -> None:
+        async for burst in decoded:
+            if isinstance(burst, InputError):
+                raise burst
+            first = burst.shots[0]
+            await advancing(first.time, burst.shots[-1].until)
+            self._scene = self._scene or self._scene_from(first)
+            for record in await self._scene.advance(burst):
+                await self._job.emit(record)
+            if self._job.stopping.is_set():
+                break
 
-    async def _detect(self, picture: Array, areas: Sequence[Rect]) -> list[Quad]:
-        watcher = self._watcher
-        look = partial(new_quads, self._reader, picture, self._bounds, watcher.is_known)
-        quads = await look(areas)
-        quads += _apart_from(quads, await look(watcher.second_look(quads)))
-        if self._by_position:
-            quads = [quad for quad in quads if subtitles.stands_like_one(quad, self._whole)]
-        return await self._reader.engine.threads.run(watcher.worth_reading, quads) if quads else []
-
-    def _conclude(self, burst: Burst, lines: Sequence[Found], swept: bool) -> list[Record]:
-        now = burst.shots[-1]
-        records: list[Record] = [*self._book.update(self._watcher.admit(lines), now.time)]
-        repeated = now.time == self._resumed_at  # its records came before the checkpoint
-        if not repeated:
-            records += self._frames(burst.samples)
-        if swept:
-            self._sweep_at = now.time + self._settings.sweep
-            self._watcher.forget_history()
-            records += [] if repeated else self._book.checkpoint(now.time)
-        return records
-
-    def _frames(self, samples: range) -> Iterator[Frame]:
-        rate, whole = self._settings.frame_rate, self._whole
-        for index in samples:
-            lines = ordered_lines(
-                Found(track.quad, track.reading) for track in self._watcher.tracks
-            )
-            time = round(index / (rate or 1), 6)
-            yield Frame(self._name, index, time, whole.width, whole.height, lines)
+    def _scene_from(self, first: Shot) -> Scene:
+        job, resumed_at = self._job, self._resume.time if self._resume else None
+        return Scene(job.reader, job.name, self._book, first, resumed_at, pictures=job.pictures)
 
 
-def _apart_from(taken: Sequence[Quad], quads: Sequence[Quad]) -> list[Quad]:
-    rects = list(map(Rect.around, taken))
-    return [q for q in quads if all(Rect.around(q).share_in(rect) < 0.3 for rect in rects)]
+async def _call_at_stop(stopping: anyio.Event, interrupt: Callable[[], None]) -> None:
+    try:
+        await stopping.wait()
+    finally:
+        interrupt()

@@ -49,11 +49,13 @@ class _Appearance:
 class SpanBook:
     """Holds only the appearances that are on screen, or have only just left it."""
 
-    def __init__(self, source: str, settings: VideoSettings, resume: Checkpoint | None) -> None:
+    def __init__(
+        self, source: str, settings: VideoSettings, resume: Checkpoint | None, first_id: int = 0
+    ) -> None:
         self._source = source
         self._settings = settings
         self._open: list[_Appearance] = []
-        self._next_id = resume.next_id if resume else 0
+        self.next_id = resume.next_id if resume else first_id
         if resume:
             self._open += [_restored(span, announced=True) for span in resume.spans]
             self._open += [_restored(span, announced=False) for span in resume.pending]
@@ -83,7 +85,7 @@ class SpanBook:
             tuple(self._span(each) for each in self._open if each.announced == announced)
             for announced in (True, False)
         )
-        return [*records, Checkpoint(self._source, time, spans, pending, self._next_id)]
+        return [*records, Checkpoint(self._source, time, spans, pending, self.next_id)]
 
     def close(self) -> list[Open | Span]:
         return self._close(list(self._open))
@@ -106,8 +108,8 @@ class SpanBook:
                 appearance.resumed = False
                 _extend(appearance, sighting)
                 return
-        self._open.append(_Appearance.of(self._next_id, sighting))
-        self._next_id += 1
+        self._open.append(_Appearance.of(self.next_id, sighting))
+        self.next_id += 1
 
     def _close_before(self, time: float) -> list[Open | Span]:
         ended = (each for each in self._open if not each.last.live)

@@ -1,0 +1,19 @@
+"""Whatever goes wrong with one input costs only that input."""
+
+import logging
+
+from pipeline.concurrency import first_cause
+from stages.errors import DeviceLostError, InputError, SetupError
+
+log = logging.getLogger("streamocr")
+
+
+def as_fault(failure: Exception, name: str) -> InputError:
+    """Raises what stops the whole pipeline."""
+    error = first_cause(failure)
+    if isinstance(error, DeviceLostError | SetupError):
+        raise error
+    if isinstance(error, InputError):
+        return error
+    log.debug("reading %r failed", name, exc_info=error)
+    return InputError(f"{type(error).__name__}: {error}", "failed")

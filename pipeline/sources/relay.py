@@ -1,0 +1,157 @@
+"""A program that holds one network connection, and passes its video packets on undecoded.
+
+FFmpeg cannot be interrupted from Python, and its messages quote passwords. In a process of its own
+it can be stopped at once and is never heard. It imports only PyAV, so that it starts quickly.
+
+It reads a request from standard input, and ends when that closes. It writes a header, any number of
+packets, and last a fault or None. All are pickled as plain values.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from itertools import chain
+from typing import Any, NamedTuple
+
+import av
+from av.container import InputContainer
+from av.video import VideoStream
+
+
+class Request(NamedTuple):
+    url: str
+    options: dict[str, Any]
+    """For `av.open`."""
+    start: float
+    """Where to seek to, if the video has an end."""
+
+
+class Header(NamedTuple):
+    codec: str
+    extradata: bytes | None
+    size: tuple[int, int]
+    aspect: Fraction | None
+    rotation: int
+    rate: Fraction | None
+    finite: bool
+    seconds: float | None
+    offset: float
+    """How far into the video the seek has landed."""
+
+
+class Packet(NamedTuple):
+    data: bytes
+    stamp: int | None
+    """Microseconds."""
+    key: bool
+
+
+_helpers: list[subprocess.Popen[bytes]] = []
+
+
+def main() -> None:
+    request = Request(*pickle.load(sys.stdin.buffer))
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    try:
+        for message in _messages(request):
+            _send(tuple(message))
+        _send(None)
+    except av.FFmpegError as error:
+        _send({"kind": type(error).__name__, "text": error.strerror})
+    finally:
+        _leave()
+
+
+def _messages(request: Request) -> Iterator[Header | Packet]:
+    source = _through_ffmpeg(request.url) if request.url.startswith("srt:") else request.url
+    container = av.open(source, "r", **request.options)
+    stream = container.streams.best("video")
+    if not isinstance(stream, VideoStream) or stream.codec_context is None:
+        raise av.error.DecoderNotFoundError(0, "it holds no video that can be decoded")
+    for other in container.streams:
+        if other is not stream:  # or HLS fetches every rendition
+            other.discard = av.stream.Discard.all
+    packets = (packet for packet in container.demux(stream) if packet.size)
+    if (first := next(packets, None)) is None:
+        return
+    header = _header(container, stream, first, is_web=request.url.startswith("http"))
+    if header.finite and request.start and first.pts is not None and stream.time_base:
+        with suppress(av.FFmpegError):
+            origin = first.pts
+            container.seek(origin + int(request.start / stream.time_base), stream=stream)
+            first = next(packets, first)
+            header = header._replace(offset=float(((first.pts or 0) - origin) * stream.time_base))
+    yield header
+    made_up = container.format.name in ("mpjpeg", "avi")
+    for packet in chain([first], packets):
+        stamp = (
+            None if made_up or packet.pts is None else int(packet.pts * packet.time_base * 10**6)
+        )
+        yield Packet(bytes(packet), stamp, packet.is_keyframe)
+
+
+def _header(
+    container: InputContainer, stream: VideoStream, first: "av.Packet[Any]", *, is_web: bool
+) -> Header:
+    context, rotation = stream.codec_context, 0
+    extradata = context.extradata
+    with suppress(av.FFmpegError):  # only a decoded frame tells the container's rotation
+        rotation = next((frame.rotation for frame in context.decode(first) + context.decode()), 0)
+    seconds = (container.duration or 0) / av.time_base
+    sized = is_web and container.format.name != "hls" and (container.size or 0) > 0
+    return Header(
+        codec=context.name,
+        extradata=extradata,
+        size=(context.width, context.height),
+        aspect=_fraction(stream.sample_aspect_ratio),
+        rotation=rotation,
+        rate=_fraction(stream.guessed_rate),
+        finite=is_web and (seconds > 0 or sized),
+        seconds=seconds or None,
+        offset=0.0,
+    )
+
+
+def _fraction(ratio: Any) -> Fraction | None:
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
+
+
+def _through_ffmpeg(url: str) -> Any:
+    """PyAV's own FFmpeg lacks SRT. The URL goes in a script, where `ps` does not show it."""
+    command = (
+        "ffmpeg -nostdin -f concat -safe 0 -protocol_whitelist pipe,fd,srt -analyzeduration 500000"
+        " -i pipe:0 -map 0:v:0 -c copy -f mpegts -flush_packets 1 -omit_video_pes_length 0 pipe:1"
+    )
+    helper = subprocess.Popen(command.split(), 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    _helpers.append(helper)
+    assert helper.stdin
+    quoted = url.replace("'", r"'\''").replace("\n", "").replace("\r", "")
+    with helper.stdin as script:
+        script.write(f"file '{quoted}'\noption analyzeduration 500000\n".encode())
+    return helper.stdout
+
+
+def _send(message: object) -> None:
+    pickle.dump(message, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+
+
+def _leave_with_parent() -> None:
+    sys.stdin.buffer.read()
+    _leave()
+
+
+def _leave() -> None:
+    for helper in _helpers:
+        helper.kill()
+        helper.wait()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,159 @@
+"""Reads a URL. A live one is connected to again and again, with a gap for each outage."""
+
+import logging
+import math
+import random
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import anyio
+
+from pipeline.records import Checkpoint, Error, Frame, Gap, Open, Record, Span
+from pipeline.sources.faults import as_fault
+from pipeline.sources.progress import Progress
+from pipeline.sources.remote import LiveClock, Remote
+from pipeline.sources.urls import Url
+from pipeline.video.session import Job, Session
+from pipeline.video.spans import SpanBook
+from stages.errors import InputError
+
+FIRST_WAIT = 0.5  # seconds before connecting again; it doubles
+STEADY = 10.0  # seconds of video after which the waits start over
+LASTING = ("outside", "too_large")  # faults that no later connection would mend
+
+log = logging.getLogger("streamocr")
+
+
+async def read_url(job: Job, url: Url, resume: Checkpoint | None) -> None:
+    await _Camera(job, url, resume).run()
+
+
+class _Camera:
+    def __init__(self, job: Job, url: Url, resume: Checkpoint | None) -> None:
+        self._job, self._url, self._settings = job, url, job.reader.settings
+        self._resume = resume
+        self._clock = LiveClock()
+        self._progress = Progress(0, None, "seconds", url.may_be_live, connected=False)
+        self._reached = 0.0
+        """The end of the latest live frame."""
+        self._outage: Gap | None = None
+        self._started: dict[int, datetime] = {}
+        self._next_id = 0
+        self._wait = FIRST_WAIT
+
+    async def run(self) -> None:
+        self._report()
+        if self._resume and self._resume.shown_at:
+            await self._take_up(self._resume, self._resume.shown_at)
+        try:
+            while (fault := await self._attempt()) and not self._job.stopping.is_set():
+                await self._go_down(fault)
+                if not await self._pause():
+                    break
+        except InputError:
+            await self._end_outage(self._clock.now())
+            raise
+        await self._end_outage(min(self._clock.now(), self._settings.end or math.inf))
+
+    async def _attempt(self) -> InputError | None:
+        """One connection, and why it was lost. Raises what another would not mend."""
+        start = self._resume.time if self._resume else self._settings.start or 0.0
+        remote = Remote(self._url, self._settings, self._clock, start, self._reached)
+        connection, dropped, began = remote.connection, self._progress.dropped, self._clock.now()
+
+        async def emit(record: Record) -> None:
+            await self._job.emit(self._stamped(record) if connection.is_live else record)
+
+        async def advancing(start: float, until: float) -> None:
+            assert connection.header
+            await self._end_outage(start)
+            self._report(done=until, connected=True, problem=None)
+            if connection.is_live:
+                self._reached, lag = until, round(max(self._clock.now() - until, 0), 3)
+                self._report(lag=lag, dropped=dropped + remote.dropped)
+            else:
+                self._report(total=connection.header.seconds, live=False)
+
+        session = Session(replace(self._job, emit=emit), self._resume, self._next_id)
+        try:
+            await session.play(remote.shots(), 0, advancing, connection.stop)
+        except Exception as failure:
+            fault = as_fault(failure, self._job.name)
+            if fault.code in LASTING or self._is_no_camera(remote, fault):
+                raise fault from None
+            self._wait = FIRST_WAIT if self._reached - began > STEADY else self._wait
+            return fault
+        finally:
+            self._next_id = session.next_id
+        return None
+
+    def _is_no_camera(self, remote: Remote, fault: InputError) -> bool:
+        if header := remote.connection.header:
+            return header.finite
+        answered = fault.code not in ("unreachable", "silent")
+        unproven = not (self._reached or self._url.is_surely_live)
+        return not self._url.may_be_live or (answered and unproven)
+
+    async def _go_down(self, fault: InputError) -> None:
+        name, told = self._job.name, self._progress.problem
+        self._report(connected=False, problem=str(fault), lag=0.0)
+        begins = self._outage is None
+        self._begin_outage(fault.code)
+        refused = fault.code == "unauthorized"
+        if (begins and not self._reached) or (refused and told != str(fault)):
+            await self._job.emit(Error(name, fault.code, f"{fault}; still trying"))
+        elif begins:
+            log.warning("%s: %s; connecting again", name, fault)
+        if refused:  # cameras lock an account that keeps failing
+            self._wait = math.inf
+
+    async def _pause(self) -> bool:
+        """Whether to try again. Cameras that failed together do not come back in step."""
+        wait = min(self._wait, self._settings.video.longest_retry)
+        left = (self._settings.end or math.inf) - self._clock.now()
+        with anyio.move_on_after(min(wait * random.uniform(0.8, 1), left)):
+            await self._job.stopping.wait()
+        self._wait = 2 * wait
+        return left > wait and not self._job.stopping.is_set()
+
+    def _begin_outage(self, reason: str) -> None:
+        self._clock.running, since = True, self._reached
+        gap = Gap(self._job.name, since, since, reason, started_at=self._clock.wall(since))
+        self._outage = self._outage or gap
+
+    async def _end_outage(self, end: float) -> None:
+        gap, self._outage = self._outage, None
+        if gap:
+            end = round(max(end, gap.start), 6)
+            await self._job.emit(replace(gap, end=end, ended_at=self._clock.wall(end)))
+
+    async def _take_up(self, checkpoint: Checkpoint, shown_at: datetime) -> None:
+        """What was on screen ended with the checkpoint, and the time since is a gap."""
+        away = max((datetime.now(UTC) - shown_at).total_seconds(), 0)
+        self._clock = LiveClock(checkpoint.time + away)
+        self._resume, self._reached, self._next_id = None, checkpoint.time, checkpoint.next_id
+        self._started = {span.id: span.started_at for span in checkpoint.spans if span.started_at}
+        for record in SpanBook(self._job.name, self._settings.video, checkpoint).close():
+            await self._job.emit(self._stamped(record))
+        self._begin_outage("stopped")
+
+    def _stamped(self, record: Record) -> Record:
+        wall = self._clock.wall
+        match record:
+            case Open():
+                self._started[record.id] = wall(record.start)
+                return replace(record, started_at=self._started[record.id])
+            case Span():
+                started = self._started.pop(record.id, None) or wall(record.start)
+                return replace(record, started_at=started, ended_at=max(wall(record.end), started))
+            case Checkpoint():
+                spans = (replace(s, started_at=self._started.get(s.id)) for s in record.spans)
+                return replace(record, spans=tuple(spans), shown_at=wall(record.time))
+            case Frame():
+                return replace(record, shown_at=wall(record.time or 0))
+        return record
+
+    def _report(self, **changes: Any) -> None:
+        self._progress = replace(self._progress, **changes)
+        self._job.report(self._progress)

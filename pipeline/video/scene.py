@@ -1,0 +1,106 @@
+"""From each burst of frames to its records, asking the scopes only for what the watcher wants."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from pipeline.reader import Reader, ordered_lines
+from pipeline.records import Frame, Record
+from pipeline.regions import areas_of
+from pipeline.sources.shots import Shot
+from pipeline.video import subtitles, wording
+from pipeline.video.bursts import Burst
+from pipeline.video.looks import new_quads
+from pipeline.video.spans import SpanBook
+from pipeline.video.tracks import LONGEST_WAIT
+from pipeline.video.watcher import Plan, Watcher
+from stages.ocr.geometry import Quad, Rect
+from stages.ocr.orientation import Found
+from stages.shapes.tensors import Array
+
+
+class Scene:
+    def __init__(
+        self,
+        reader: Reader,
+        name: str,
+        book: SpanBook,
+        first: Shot,
+        resumed_at: float | None,
+        *,
+        pictures: bool,
+    ) -> None:
+        self._reader = reader
+        self._name, self._pictures = name, pictures
+        self._settings = reader.settings.video
+        self._whole = Rect.of(first.luma)
+        self._by_position = self._settings.subtitles_only and not reader.settings.roi
+        regions = subtitles.BANDS if self._by_position else reader.settings.roi or ()
+        self._bounds = areas_of(regions, self._whole)
+        self._watcher = Watcher(self._whole, self._bounds)
+        self._book = book
+        self._resumed_at = resumed_at
+        self._sweep_at = -math.inf
+
+    async def advance(self, burst: Burst) -> list[Record]:
+        threads, now = self._reader.engine.threads, burst.shots[-1]
+        plan, swept = await threads.run(self._watch, burst)
+        lines = await self._read(now, plan) if any(plan) else []
+        if lines or swept or burst.samples or not self._watcher.settled:
+            return await threads.run(self._conclude, burst, lines, swept)
+        return self._conclude(burst, lines, swept)  # too little work for a thread
+
+    def finish(self) -> list[Record]:
+        return [*self._book.update(self._watcher.finish(), -math.inf), *self._book.close()]
+
+    def _watch(self, burst: Burst) -> tuple[Plan, bool]:
+        now = burst.shots[-1]
+        self._watcher.watch(burst.shots)
+        # A sweep forces every open question, so it lets changing lines settle first.
+        swept = now.time >= self._sweep_at + (0 if self._watcher.settled else LONGEST_WAIT)
+        sweep = swept or bool(burst.samples)
+        return self._watcher.probe(burst.evidence, held=burst.held, sweep=sweep), swept
+
+    async def _read(self, now: Shot, plan: Plan) -> list[Found]:
+        picture = await self._reader.engine.threads.run(now.rgb)
+        detected = await self._detect(picture, plan.to_detect)
+        quads = detected + _apart_from(detected, plan.to_read)
+        found = await self._reader.recognize(picture, quads)
+        least, expects = self._settings.min_score, self._watcher.expects
+        return [f for f in found if wording.is_text(f.reading, least, expected=expects(f))]
+
+    async def _detect(self, picture: Array, areas: Sequence[Rect]) -> list[Quad]:
+        watcher = self._watcher
+        look = partial(new_quads, self._reader, picture, self._bounds, watcher.is_known)
+        quads = await look(areas)
+        quads += _apart_from(quads, await look(watcher.second_look(quads)))
+        if self._by_position:
+            quads = [quad for quad in quads if subtitles.stands_like_one(quad, self._whole)]
+        return await self._reader.engine.threads.run(watcher.worth_reading, quads) if quads else []
+
+    def _conclude(self, burst: Burst, lines: Sequence[Found], swept: bool) -> list[Record]:
+        now = burst.shots[-1]
+        records: list[Record] = [*self._book.update(self._watcher.admit(lines), now.time)]
+        repeated = now.time == self._resumed_at  # its records came before the checkpoint
+        if not repeated:
+            records += self._frames(now, burst.samples)
+        if swept:
+            self._sweep_at = now.time + self._settings.sweep
+            self._watcher.forget_history()
+            records += [] if repeated else self._book.checkpoint(now.time)
+        return records
+
+    def _frames(self, now: Shot, samples: range) -> Iterator[Frame]:
+        rate, whole = self._settings.frame_rate, self._whole
+        for index in samples:
+            lines = ordered_lines(
+                Found(track.quad, track.reading) for track in self._watcher.tracks
+            )
+            time = round(index / (rate or 1), 6)
+            picture = now.rgb() if self._pictures else None
+            yield Frame(self._name, index, time, whole.width, whole.height, lines, picture=picture)
+
+
+def _apart_from(taken: Sequence[Quad], quads: Sequence[Quad]) -> list[Quad]:
+    rects = list(map(Rect.around, taken))
+    return [q for q in quads if all(Rect.around(q).share_in(rect) < 0.3 for rect in rects)]
