@@ -19,7 +19,7 @@ from pipeline.sources.inputs import Input, Inputs, single
 from pipeline.sources.media import load_page, survey
 from pipeline.streaming import RecordStream, StreamOptions, frame_of
 from stages.devices.protocol import Device
-from stages.errors import InputError, SetupError
+from stages.errors import ConfigError, InputError, SetupError
 
 Roi = str | Sequence[float] | Sequence[str | Sequence[float]]
 
@@ -129,6 +129,8 @@ class Pipeline:
         if any(value is not None for value in options.values()):
             own = validated(SourceOptions, options, "source")
             settings = await engine.threads.run(for_source, settings, own)
+        if settings.roi and not settings.reads_text:
+            raise ConfigError("roi: only OCR reads regions, and these scopes hold another model")
         return Reader(engine, settings)
 
     def _open_engine(self) -> Engine:

@@ -13,6 +13,7 @@ from anyio.abc import TaskGroup
 from anyio.streams.memory import MemoryObjectSendStream
 
 from pipeline.concurrency import first_cause, wait_out
+from pipeline.inference import inferred
 from pipeline.reader import Reader
 from pipeline.records import UPDATES, Checkpoint, Error, Frame, Record
 from pipeline.runner import Emit, InOrder
@@ -213,7 +214,7 @@ class RecordStream:
         resume: Checkpoint | None,
         emit: Emit[Record],
     ) -> None:
-        from pipeline.video import live, session  # `survey` has loaded the decoder by now
+        from pipeline.video import job, live, session  # `survey` has loaded the decoder by now
 
         async def emit_wanted(record: Record) -> None:
             if isinstance(record, Checkpoint):
@@ -222,19 +223,22 @@ class RecordStream:
                 await emit(record)
 
         report, pictures = partial(self._progress.__setitem__, source), self._options.pictures
-        job = session.Job(self._reader, source.name, emit_wanted, report, self._stopping, pictures)
+        work = job.Job(self._reader, source.name, emit_wanted, report, self._stopping, pictures)
         try:
             if isinstance(source.content, Url):
-                await live.read_url(job, source.content, resume)
+                await live.read_url(work, source.content, resume)
             else:
-                await session.read_file(job, source, seconds, resume)
+                await session.read_file(work, source, seconds, resume)
         finally:
             self._progress.pop(source, None)
 
 
 async def frame_of(reader: Reader, name: str, index: int, picture: Array) -> Frame:
     height, width = picture.shape[:2]
-    return Frame(name, index, None, width, height, await reader.lines(picture))
+    if reader.settings.reads_text:
+        return Frame(name, index, None, width, height, await reader.lines(picture))
+    lines, result = await inferred(reader.engine, picture)
+    return Frame(name, index, None, width, height, lines, result=result)
 
 
 async def _deliver(order: InOrder[Delivery], sender: MemoryObjectSendStream[Delivery]) -> None:

@@ -26,9 +26,9 @@ def watched(gates):
 
 def test_the_public_names():
     assert " ".join(pipeline.__all__) == (
-        "Checkpoint ConfigError DeviceLostError Error Frame Gap InputError Line ModelError Open "
-        "Pipeline Progress Record RecordStream SetupError Span Stats StreamOCRError Word "
-        "from_json to_json"
+        "Checkpoint ConfigError DeviceError DeviceLostError Error Frame Gap InputError Line "
+        "ModelError Open Pipeline Progress Record RecordStream SetupError Span Stats "
+        "StreamOCRError Word from_json to_json"
     )
 
 

@@ -62,7 +62,7 @@ class Connection:
         self._bytes = 0
         self._due = self._latest = 0.0
         self._fault: dict[str, str] | None = None
-        self._ended = self._stopped = False
+        self._ended = self.stopped = False
         self.header: relay.Header | None = None
         self.dropped = 0
 
@@ -87,7 +87,7 @@ class Connection:
                 process.stdin.flush()
             with self._changed:
                 self._wait_for(lambda: self.header, self._settings.open_timeout)
-            if not (self.header or self._stopped):
+            if not (self.header or self.stopped):
                 raise self._refusal()
             yield self.header
         finally:
@@ -100,13 +100,13 @@ class Connection:
             with self._changed:
                 patience = max(self._due - monotonic(), 0) + self._settings.read_timeout
                 self._wait_for(lambda: self._waiting, patience)
-                if self._stopped or not self._waiting:
+                if self.stopped or not self._waiting:
                     break
                 arrival = self._waiting.popleft()
                 self._bytes -= len(arrival.packet.data)
                 self._changed.notify_all()
             yield arrival
-        if not self._stopped and (self._fault or self.is_live):
+        if not self.stopped and (self._fault or self.is_live):
             cause = self._fault["text"] if self._fault else "the stream has ended"
             raise InputError(f"the connection was lost: {cause}", "disconnected")
 
@@ -116,26 +116,28 @@ class Connection:
 
     def stop(self) -> None:
         with self._changed:
-            self._stopped = True
+            self.stopped = True
             self._changed.notify_all()
 
     def _wait_for(self, ready: Callable[[], object], seconds: float) -> None:
-        if not self._changed.wait_for(lambda: ready() or self._ended or self._stopped, seconds):
+        if not self._changed.wait_for(lambda: ready() or self._ended or self.stopped, seconds):
             raise InputError(f"no video has come for {seconds:.0f} s", "silent")
 
     def _refusal(self) -> InputError:
         fault = self._fault or {"kind": "", "text": "it closed without sending any video"}
         if self._url.scheme == "srt":  # what the ffmpeg program says is not for our ears
             return InputError("cannot connect, or was refused", "unreachable")
-        unknown = f"cannot connect: {fault['text']}", "unreachable"
+        secure = self._url.scheme.endswith("s") and fault["kind"] == "OSError"  # all that TLS says
+        hint = "; if its certificate is not trusted, see video.verify_tls" * secure
+        unknown = f"cannot connect: {fault['text']}{hint}", "unreachable"
         return InputError(*FAULTS.get(fault["kind"], unknown))
 
     def _receive(self, pipe: IO[bytes]) -> None:
         with pipe:
             while isinstance(message := _next_message(pipe), tuple):
                 with self._changed:
-                    self._changed.wait_for(lambda: self._bytes < MOST_WAITING or self._stopped)
-                    if self._stopped:
+                    self._changed.wait_for(lambda: self._bytes < MOST_WAITING or self.stopped)
+                    if self.stopped:
                         return
                     if self.header:
                         self._add(relay.Packet(*message))

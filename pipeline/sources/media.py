@@ -2,7 +2,7 @@
 
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -106,8 +106,5 @@ class Pages:
 
 
 def load_page(source: Source, contents: Contents, index: int) -> Array:
-    pages = Pages(source, contents)
-    try:
+    with closing(Pages(source, contents)) as pages:
         return pages.load(index)
-    finally:
-        pages.close()

@@ -9,6 +9,7 @@ packets, and last a fault or None. All are pickled as plain values.
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -40,6 +41,7 @@ class Header(NamedTuple):
     rate: Fraction | None
     finite: bool
     seconds: float | None
+    promised: float
     offset: float
     """How far into the video the seek has landed."""
 
@@ -80,7 +82,8 @@ def _messages(request: Request) -> Iterator[Header | Packet]:
     if (first := next(packets, None)) is None:
         return
     header = _header(container, stream, first, is_web=request.url.startswith("http"))
-    if header.finite and request.start and first.pts is not None and stream.time_base:
+    indexed = header.finite and container.format.name.startswith(("mov", "matroska"))
+    if indexed and request.start and first.pts is not None and stream.time_base:
         with suppress(av.FFmpegError):
             origin = first.pts
             container.seek(origin + int(request.start / stream.time_base), stream=stream)
@@ -113,8 +116,19 @@ def _header(
         rate=_fraction(stream.guessed_rate),
         finite=is_web and (seconds > 0 or sized),
         seconds=seconds or None,
+        promised=promised_length(stream),
         offset=0.0,
     )
+
+
+def promised_length(stream: VideoStream) -> float:
+    """Seconds that the container vouches for, or 0 where it only estimates."""
+    if stream.frames:
+        return float((stream.duration or 0) * (stream.time_base or 0))
+    if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+        start = float((stream.start_time or 0) * (stream.time_base or 0))
+        return 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3]) - start  # Matroska
+    return 0.0
 
 
 def _fraction(ratio: Any) -> Fraction | None:

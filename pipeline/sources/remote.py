@@ -17,7 +17,7 @@ from pipeline.sources.connection import MOST_LAG, Arrival, Connection
 from pipeline.sources.relay import Header
 from pipeline.sources.shots import Screen, Shot, Timeline, check_size
 from pipeline.sources.urls import Url
-from pipeline.sources.video import prepare_decoder
+from pipeline.sources.video import DAMAGED_PACKETS, check_reached, prepare_decoder, truncation
 from stages.errors import InputError
 
 CAUGHT_UP = 0.2  # seconds of lag
@@ -59,7 +59,7 @@ class Remote:
         self._clock, self._patience = clock, settings.video.open_timeout
         self._start, self._end, self._after = start, settings.end or math.inf, after
         self._skipped = 0
-        self._damaged = False
+        self._damage: str | None = None
 
     @property
     def dropped(self) -> int:
@@ -69,7 +69,7 @@ class Remote:
         with self.connection.opened() as header:
             if header is None or (header.finite and self._after):  # a broadcast that is over
                 return
-            decoder = _decoder_for(header)
+            decoder, until = _decoder_for(header), 0.0
             try:
                 for screen, frame, start, until in self._timed(header, decoder):
                     if start >= self._end:
@@ -78,8 +78,10 @@ class Remote:
                         yield screen.shot(frame, max(start, self._start), min(until, self._end))
             finally:
                 decoder.flush_buffers()
-            if header.finite and self._damaged:
-                raise InputError("some of the video's packets are damaged", "damaged")
+            if header.finite and not self.connection.stopped:
+                if damage := truncation(until, header.promised) or self._damage:
+                    raise InputError(damage, "damaged")
+                check_reached(self._start, until)
 
     def _timed(
         self, header: Header, decoder: VideoCodecContext
@@ -129,7 +131,7 @@ class Remote:
         try:
             return decoder.decode(packet)
         except av.FFmpegError:  # usual on joining a stream between key frames
-            self._damaged = True
+            self._damage = DAMAGED_PACKETS
             return []
 
 

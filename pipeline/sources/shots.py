@@ -70,15 +70,15 @@ class Timeline:
     """
 
     def __init__(self, stamp: float | None, time: float, *, spliced: bool) -> None:
-        self.origin, self.time = (stamp or 0) - time, time
+        self._origin, self.time = (stamp or 0) - time, time
         self._longest = LONGEST_STEP if spliced else math.inf
 
     def advance(self, stamp: float | None, expected_step: float) -> float:
         if stamp is None:
             self.time += expected_step
-        elif -LONGEST_STEP_BACK <= stamp - self.origin - self.time < expected_step + self._longest:
-            self.time = max(stamp - self.origin, self.time)
+        elif -LONGEST_STEP_BACK <= stamp - self._origin - self.time < expected_step + self._longest:
+            self.time = max(stamp - self._origin, self.time)
         else:
             self.time += expected_step
-            self.origin = stamp - self.time
+            self._origin = stamp - self.time
         return self.time

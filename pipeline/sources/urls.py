@@ -7,7 +7,7 @@ from urllib.parse import quote
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "udp", "http", "https")
 
 # A known scheme counts with one slash too, as `Path` leaves it.
-_START = re.compile(rf"\s*((?:{'|'.join(SCHEMES)})(?=:/)|[a-z][a-z0-9+]+(?=://)):/+", re.I)
+_START = re.compile(rf"\s*((?:{'|'.join(SCHEMES)})(?=:/)|[a-z][a-z0-9+]+(?=://|:/[^/]*@)):/+", re.I)
 _AUTHORITY = re.compile(r"([^/?#]*@)?(\[[^]]*]|[^/?#:@]*)(:\d+)?(?=[/?#]|$)")
 _FILE = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|wmv|mpe?g|gif|png|pdf)$", re.I)
 _CHANNEL = re.compile(r"(chn?|channel|subtype|stream|camera|profile)=\d{1,3}", re.I)

@@ -1,7 +1,6 @@
 """The frames of a video file, and what is wrong with it."""
 
 import math
-import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from av.video import VideoFrame, VideoStream
 from av.video.codeccontext import VideoCodecContext
 
 from pipeline.sources.inputs import Source
+from pipeline.sources.relay import promised_length
 from pipeline.sources.shots import MOST_PIXELS, Screen, Shot, Timeline, check_size
 from stages.devices.cores import usable_cores
 from stages.errors import InputError
@@ -23,6 +23,7 @@ CONTAINERS = (
     "mov,matroska,avi,flv,mpegts,mpeg,mpegvideo,asf,ogg,mxf,nut,dv,rm,ivf,obu,"
     "h264,hevc,m4v,mjpeg,yuv4mpegpipe,gif,apng,mp3,wav,flac,aac"
 )
+DAMAGED_PACKETS = "some of the video's packets are damaged, and were skipped"
 # PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8. Later ones lack the option.
 ANY_METADATA: dict[str, Any] = (
     {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
@@ -92,8 +93,7 @@ def shots(
                 decoding.drain()
             if decoding.damage:
                 raise InputError(decoding.damage, "damaged")
-            if until <= start:
-                raise InputError(f"the video ends at {until:.1f} s, before `start`", "outside")
+            check_reached(start, until)
             return
 
 
@@ -126,7 +126,7 @@ class _Decoding:
             yield screen, current, time, following
             current, time = frame, following
         until = time + (float(current.duration * (self._stream.time_base or 0)) or self._step)
-        self._check_length(timeline.origin, until)
+        self.damage = truncation(until, promised_length(self._stream)) or self.damage
         yield screen, current, time, round(until, 6)
 
     def drain(self) -> None:
@@ -155,7 +155,7 @@ class _Decoding:
                 try:
                     frames = self._stream.decode(packet)
                 except av.FFmpegError:
-                    self.damage = "some of the video's packets are damaged, and were skipped"
+                    self.damage = DAMAGED_PACKETS
                     continue
                 if packet.is_corrupt or any(frame.is_corrupt for frame in frames):
                     self.damage = "some of the video's frames are damaged"
@@ -163,13 +163,13 @@ class _Decoding:
         except av.FFmpegError as error:
             self.damage = f"the video breaks off: {error.strerror}"
 
-    def _check_length(self, origin: float, decoded: float) -> None:
-        stream = self._stream
-        if stream.frames:
-            promised = float((stream.duration or 0) * (stream.time_base or 0))
-        elif tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
-            promised = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3]) - origin  # Matroska
-        else:
-            return  # any other length is only an estimate
-        if decoded < promised - 1:
-            self.damage = f"the video is truncated: it ends at {decoded:.1f} s of {promised:.1f} s"
+
+def truncation(decoded: float, promised: float) -> str | None:
+    if decoded < promised - 1:
+        return f"the video is truncated: it ends at {decoded:.1f} s of {promised:.1f} s"
+    return None
+
+
+def check_reached(start: float, length: float) -> None:
+    if length <= start:
+        raise InputError(f"the video ends at {length:.1f} s, before `start`", "outside")

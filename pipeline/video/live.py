@@ -14,7 +14,8 @@ from pipeline.sources.faults import as_fault
 from pipeline.sources.progress import Progress
 from pipeline.sources.remote import LiveClock, Remote
 from pipeline.sources.urls import Url
-from pipeline.video.session import Job, Session
+from pipeline.video.job import Job
+from pipeline.video.session import Session
 from pipeline.video.spans import SpanBook
 from stages.errors import InputError
 
@@ -75,9 +76,9 @@ class _Camera:
             else:
                 self._report(total=connection.header.seconds, live=False)
 
-        session = Session(replace(self._job, emit=emit), self._resume, self._next_id)
+        session = Session(replace(self._job, emit=emit), advancing, self._resume, self._next_id)
         try:
-            await session.play(remote.shots(), 0, advancing, connection.stop)
+            await session.play(remote.shots(), 0, connection.stop)
         except Exception as failure:
             fault = as_fault(failure, self._job.name)
             if fault.code in LASTING or self._is_no_camera(remote, fault):
@@ -85,7 +86,7 @@ class _Camera:
             self._wait = FIRST_WAIT if self._reached - began > STEADY else self._wait
             return fault
         finally:
-            self._next_id = session.next_id
+            self._next_id = session.book.next_id
         return None
 
     def _is_no_camera(self, remote: Remote, fault: InputError) -> bool:

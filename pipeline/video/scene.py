@@ -1,15 +1,17 @@
 """From each burst of frames to its records, asking the scopes only for what the watcher wants."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
-from pipeline.reader import Reader, ordered_lines
+from pipeline.reader import ordered_lines
 from pipeline.records import Frame, Record
 from pipeline.regions import areas_of
 from pipeline.sources.shots import Shot
 from pipeline.video import subtitles, wording
 from pipeline.video.bursts import Burst
+from pipeline.video.job import Job
 from pipeline.video.looks import new_quads
 from pipeline.video.spans import SpanBook
 from pipeline.video.tracks import LONGEST_WAIT
@@ -20,18 +22,9 @@ from stages.shapes.tensors import Array
 
 
 class Scene:
-    def __init__(
-        self,
-        reader: Reader,
-        name: str,
-        book: SpanBook,
-        first: Shot,
-        resumed_at: float | None,
-        *,
-        pictures: bool,
-    ) -> None:
-        self._reader = reader
-        self._name, self._pictures = name, pictures
+    def __init__(self, job: Job, book: SpanBook, first: Shot, resumed_at: float | None) -> None:
+        self._job = job
+        self._reader = reader = job.reader
         self._settings = reader.settings.video
         self._whole = Rect.of(first.luma)
         self._by_position = self._settings.subtitles_only and not reader.settings.roi
@@ -42,16 +35,21 @@ class Scene:
         self._resumed_at = resumed_at
         self._sweep_at = -math.inf
 
-    async def advance(self, burst: Burst) -> list[Record]:
+    async def advance(self, burst: Burst) -> None:
         threads, now = self._reader.engine.threads, burst.shots[-1]
         plan, swept = await threads.run(self._watch, burst)
         lines = await self._read(now, plan) if any(plan) else []
         if lines or swept or burst.samples or not self._watcher.settled:
-            return await threads.run(self._conclude, burst, lines, swept)
-        return self._conclude(burst, lines, swept)  # too little work for a thread
+            await self._give(await threads.run(self._conclude, burst, lines, swept))
+        else:  # too little work for a thread
+            await self._give(self._conclude(burst, lines, swept))
 
-    def finish(self) -> list[Record]:
-        return [*self._book.update(self._watcher.finish(), -math.inf), *self._book.close()]
+    async def finish(self) -> None:
+        await self._give(self._book.update(self._watcher.finish(), -math.inf) + self._book.close())
+
+    async def _give(self, records: Iterable[Record]) -> None:
+        for record in records:
+            await self._job.emit(record)
 
     def _watch(self, burst: Burst) -> tuple[Plan, bool]:
         now = burst.shots[-1]
@@ -82,23 +80,18 @@ class Scene:
         now = burst.shots[-1]
         records: list[Record] = [*self._book.update(self._watcher.admit(lines), now.time)]
         repeated = now.time == self._resumed_at  # its records came before the checkpoint
-        if not repeated:
-            records += self._frames(now, burst.samples)
+        if burst.samples and not repeated:
+            records += self._frames(burst)
         if swept:
             self._sweep_at = now.time + self._settings.sweep
             self._watcher.forget_history()
             records += [] if repeated else self._book.checkpoint(now.time)
         return records
 
-    def _frames(self, now: Shot, samples: range) -> Iterator[Frame]:
-        rate, whole = self._settings.frame_rate, self._whole
-        for index in samples:
-            lines = ordered_lines(
-                Found(track.quad, track.reading) for track in self._watcher.tracks
-            )
-            time = round(index / (rate or 1), 6)
-            picture = now.rgb() if self._pictures else None
-            yield Frame(self._name, index, time, whole.width, whole.height, lines, picture=picture)
+    def _frames(self, burst: Burst) -> list[Frame]:
+        lines = ordered_lines(Found(track.quad, track.reading) for track in self._watcher.tracks)
+        picture = burst.shots[-1].rgb() if self._job.pictures else None
+        return [replace(frame, picture=picture) for frame in self._job.frames(burst, lines)]
 
 
 def _apart_from(taken: Sequence[Quad], quads: Sequence[Quad]) -> list[Quad]:
