@@ -1,0 +1,1 @@
+"""The model converter behind bin/atc."""

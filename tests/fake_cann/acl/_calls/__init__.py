@@ -1,0 +1,1 @@
+"""The pyACL calls: argument checks and return shapes, one family a module."""

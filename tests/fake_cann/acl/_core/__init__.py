@@ -1,0 +1,1 @@
+"""The emulated hardware and runtime state, beneath the pyACL calls."""
