@@ -1,0 +1,163 @@
+"""`streamocr run -o out.db`: each input is a job, so a second run reads only what is left."""
+
+import hashlib
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import anyio
+from anyio.abc import TaskGroup
+
+from pipeline.concurrency import first_cause, in_own_task
+from pipeline.config import for_source
+from pipeline.records import Record, from_json
+from pipeline.runner import Emit, InOrder
+from pipeline.settings.sources import Extent, SourceOptions
+from pipeline.sources.inputs import Source
+from pipeline.sources.progress import Progress
+from pipeline.store import files, jobs, records
+from pipeline.store.jobs import Job, Order
+from pipeline.store.recorder import Ocr, Recorder, files_at_once
+from pipeline.store.store import Store, open_store
+from stages.errors import InputError
+
+RECORDS_AHEAD = 256
+
+Delivery = tuple[Source, Record]
+
+
+class Batch:
+    def __init__(self, store: Store, ocr: Ocr) -> None:
+        self._store = store
+        self._ocr = ocr
+
+    @asynccontextmanager
+    async def stream(
+        self, sources: Iterable[Source], **options: Any
+    ) -> AsyncIterator["StoredStream"]:
+        """As `Pipeline.stream` with `updates`, also giving what earlier runs stored."""
+        own = SourceOptions(**options)
+        async with in_own_task(
+            StoredStream(self._store, self._ocr, own).running(sources)
+        ) as stream:
+            yield stream
+
+
+@asynccontextmanager
+async def open_batch(path: Path, ocr: Ocr, *, overwrite: bool) -> AsyncIterator[Batch]:
+    async with open_store(path, overwrite=overwrite) as store:
+        yield Batch(store, ocr)
+
+
+class StoredStream:
+    """Records once they are stored: those of files in input order, and of cameras as they come."""
+
+    origin: Source
+    """The source of the latest record."""
+
+    def __init__(self, store: Store, ocr: Ocr, options: SourceOptions) -> None:
+        self._store = store
+        self._recorder = Recorder(store, ocr)
+        self._options = options.model_dump(mode="json", exclude_none=True)
+        # The same file, read in another way, is another job.
+        way = for_source(ocr.settings, options).model_dump_json(
+            include={"video", *Extent.model_fields}, exclude_defaults=True
+        )
+        self._queue = f"run {hashlib.sha256(way.encode()).hexdigest()[:16]}"
+        self._order = InOrder[Delivery](files_at_once(ocr.settings), RECORDS_AHEAD)
+        self._sender, self._receiver = anyio.create_memory_object_stream[Delivery]()
+        self._started: set[int] = set()
+        self._files = anyio.CancelScope()
+        self._failure: BaseException | None = None
+        self.skipped = 0
+
+    @property
+    def progress(self) -> Mapping[str, Progress]:
+        return self._recorder.progress
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Record:
+        with suppress(anyio.EndOfStream):
+            self.origin, record = await self._receiver.receive()
+            return record
+        raise self._failure or StopAsyncIteration
+
+    def finish(self) -> None:
+        """Files stop at once, as the next run goes on with them."""
+        self._files.cancel()
+        self._recorder.finish_cameras()
+
+    @asynccontextmanager
+    async def running(self, sources: Iterable[Source]) -> AsyncIterator[Self]:
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._produce, sources)
+                yield self
+        finally:
+            self._order.close()
+            self._receiver.close()
+
+    async def _produce(self, sources: Iterable[Source]) -> None:
+        with self._sender:
+            try:
+                async with anyio.create_task_group() as cameras:
+                    with self._files:
+                        async with anyio.create_task_group() as tasks:
+                            tasks.start_soon(self._deliver_in_order)
+                            await self._admit_all(sources, tasks, cameras)
+            except ExceptionGroup as group:
+                self._failure = first_cause(group)
+
+    async def _admit_all(
+        self, sources: Iterable[Source], tasks: TaskGroup, cameras: TaskGroup
+    ) -> None:
+        each = iter(sources)
+        while source := await anyio.to_thread.run_sync(next, each, None):
+            options = self._options | {"name": source.name}
+            if not isinstance(source.content, Path | InputError):
+                camera = await self._store.write(jobs.start_camera, options)
+                emit = partial(_with_origin, source, self._sender.send)
+                cameras.start_soon(self._recorder.read_camera, camera, source, emit)
+            elif not (job := await self._job_for(source, options)):
+                self.skipped += source.may_be_stray
+            elif job.number not in self._started:  # a file may be named twice
+                self._started.add(job.number)
+                await self._order.start(tasks, partial(self._read, job, source))
+        self._order.end()
+
+    async def _job_for(self, source: Source, options: dict[str, Any]) -> Job | None:
+        if source.may_be_stray and isinstance(source.content, InputError):
+            return None
+        path = source.content if isinstance(source.content, Path) else Path(source.name)
+        order = Order("file", self._queue, options, path.absolute(), source.may_be_stray)
+        job = await files.enrol(self._store, order)
+        if job and job.error_code == "failed" and not job.active:  # the file was not at fault
+            await self._store.write(files.forget, job)
+            job = await files.enrol(self._store, order)
+        return job
+
+    async def _read(self, job: Job, source: Source, deliver: Emit[Delivery]) -> None:
+        emit, number = partial(_with_origin, source, deliver), 0
+        while job.records and (some := await self._store.read(records.after, number, job.number)):
+            for stored in some:
+                await emit(from_json(stored.json))
+            number = some[-1].number
+        if job.active:
+            await self._store.write(jobs.start, job)
+            named = Source(job.order.options["name"], source.content, source.may_be_stray)
+            last = await self._recorder.read_file(job, named, emit)
+            self.skipped += last is None
+            await self._recorder.conclude(job, last, emit)
+
+    async def _deliver_in_order(self) -> None:
+        with suppress(anyio.EndOfStream):
+            while True:
+                await self._sender.send(await self._order.receive())
+
+
+async def _with_origin(source: Source, deliver: Emit[Delivery], record: Record) -> None:
+    await deliver((source, record))

@@ -1,0 +1,117 @@
+"""The store on an event loop: one writer, a few readers, and word of each change."""
+
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from queue import SimpleQueue
+from sqlite3 import Connection
+from typing import Concatenate, ParamSpec, TypeVar
+
+import anyio
+from filelock import FileLock, Timeout
+
+from pipeline.store import jobs
+from pipeline.store.database import DiskError, StoreError, as_store_error, reading, writing
+from pipeline.threads import Threads
+from stages.errors import DeviceLostError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Query = Callable[Concatenate[Connection, P], T]
+
+READERS = 3
+RETRY_AFTER = 2.0  # seconds
+
+log = logging.getLogger("streamocr")
+
+
+class Store:
+    """Runs the functions of `jobs`, `records`, `files` and `search`, which take a connection."""
+
+    def __init__(self, path: Path, writer: Connection, *, waits_for_space: bool) -> None:
+        self.path = path
+        self.changed = anyio.Event()
+        """Set and replaced at each change. Take it before looking, and wait on it after."""
+        self.disk_full = False
+        self._waits_for_space = waits_for_space
+        self._writer = writer
+        self._readers = SimpleQueue[Connection]()
+        self._write_thread = Threads(1, "store-writer")
+        self._read_threads = Threads(READERS, "store-reader")
+
+    async def read(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        def run() -> T:
+            db = self._readers.get()
+            try:
+                with as_store_error(self.path):
+                    return query(db, *args, **kwargs)
+            finally:
+                self._readers.put(db)
+
+        return await self._read_threads.run(run)
+
+    async def write(self, change: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """One transaction, on disk when this returns. Raises `DiskError` with nothing changed."""
+
+        def run() -> tuple[T, bool]:
+            db, before = self._writer, self._writer.total_changes
+            with as_store_error(self.path), db:
+                return change(db, *args, **kwargs), db.total_changes > before
+
+        try:
+            result, changed = await self._write_thread.run(run)
+        except DiskError as error:
+            if self._waits_for_space and not self.disk_full:
+                log.error("%s. Work waits until there is space", error)
+            self.disk_full = True
+            raise
+        if changed:
+            self.disk_full = False
+            self.changed.set()
+            self.changed = anyio.Event()
+        return result
+
+    async def insist(self, change: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """As `write`, but a service outwaits a full disk."""
+        while True:
+            try:
+                return await self.write(change, *args, **kwargs)
+            except DiskError:
+                if not self._waits_for_space:
+                    raise
+            await anyio.sleep(RETRY_AFTER)
+
+    async def set_aside(self) -> None:
+        """Marks an orderly stop. Without it, as on a full disk, the next start does the same."""
+        with anyio.CancelScope(shield=True), suppress(DiskError):
+            await self.write(jobs.set_aside)
+
+
+@asynccontextmanager
+async def open_store(
+    path: Path, *, overwrite: bool = False, waits_for_space: bool = False
+) -> AsyncIterator[Store]:
+    """Takes the store for this process alone, and clears up after a crash of the last one."""
+    crashed = False
+    async with AsyncExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(f"{path.resolve()}.lock", blocking=False))  # noqa: ASYNC240
+        except Timeout:
+            raise StoreError(f"{path} is in use by another streamocr process") from None
+        for suffix in ("", "-wal", "-shm", "-journal") if overwrite else ():
+            Path(f"{path}{suffix}").unlink(missing_ok=True)  # noqa: ASYNC240
+        store = Store(path, stack.enter_context(writing(path)), waits_for_space=waits_for_space)
+        for _ in range(READERS):
+            store._readers.put(stack.enter_context(reading(path)))
+        await stack.enter_async_context(store._write_thread)
+        await stack.enter_async_context(store._read_threads)
+        await store.write(jobs.recover)
+        try:
+            yield store
+        except DeviceLostError:  # a job may be the cause, so this counts as a crash
+            crashed = True
+            raise
+        finally:
+            if not crashed:
+                await store.set_aside()
