@@ -17,6 +17,8 @@ from pipeline.cli.options import (
     pipeline_for,
 )
 from pipeline.cli.process import importing
+from pipeline.cli.serving import serve
+from pipeline.cli.stored import export, search
 
 app = typer.Typer(
     help="Turn video, images and PDFs into text with boxes and times.",
@@ -98,6 +100,11 @@ def run(
     with configured_inputs(inputs, ocr.settings, flagged) as plan:
         ocr_files(ocr.settings)  # on this thread, where Ctrl-C ends a download at once
         raise typer.Exit(on_loop(run_inputs(ocr, plan, options)))
+
+
+app.command()(serve)
+app.command()(search)
+app.command()(export)
 
 
 @app.command()

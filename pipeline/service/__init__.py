@@ -1,1 +1,1 @@
-"""The ingestion service."""
+"""The ingestion service: uploads, watched folders and cameras on one pipeline and one store."""

@@ -1,0 +1,95 @@
+"""The HTTP application: its routes, its page and probes, and how errors become statuses."""
+
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.requests import ClientDisconnect
+
+from pipeline import ConfigError, DeviceLostError, InputError, StreamOCRError
+from pipeline.service import following, reading
+from pipeline.service.guard import Guard
+from pipeline.service.metrics import Metrics, Observed
+from pipeline.service.reading import TheService
+from pipeline.service.service import DISK_FULL, Service
+from pipeline.service.views import Status
+from pipeline.store import jobs
+from pipeline.store.database import DiskError
+
+PAGE = Path(__file__).with_name("page")
+STATUS_OF_CODE = {"unsupported": 415, "too_large": 413}
+
+public, operating = APIRouter(), APIRouter()
+
+
+def make_app(service: Service, token: str | None) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from another host.
+    app = FastAPI(title="streamocr", version=version("streamocr"), docs_url=None, redoc_url=None)
+    app.state.service, app.state.metrics = service, Metrics()
+    described = [Depends(HTTPBearer(auto_error=False))] if token else []  # `Guard` enforces it
+    for router in (reading.router, following.router, operating):
+        app.include_router(router, dependencies=described)
+    app.include_router(public)
+    app.mount("/page", StaticFiles(directory=PAGE))
+    app.add_exception_handler(StreamOCRError, _explain)
+    app.add_exception_handler(ClientDisconnect, lambda *_: Response(status_code=499))
+    app.add_middleware(Guard, token=token)
+    app.add_middleware(Observed, metrics=app.state.metrics)
+    return app
+
+
+@public.get("/", include_in_schema=False)
+async def page() -> FileResponse:
+    return FileResponse(PAGE / "index.html")
+
+
+@public.get("/healthz")
+async def health(service: TheService) -> dict[str, str]:
+    """503 when only a restart can help: the device is stuck."""
+    return _probe(service.stuck())
+
+
+@public.get("/readyz")
+async def readiness(service: TheService) -> dict[str, str]:
+    """503 also while the disk is full, and while the service stops."""
+    return _probe(service.problem())
+
+
+@operating.get("/metrics", response_class=Response)
+async def metrics(request: Request, service: TheService) -> Response:
+    text = await request.app.state.metrics.scrape(service)
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@operating.get("/v1/status")
+async def status(service: TheService) -> Status:
+    """The pipeline's counters. The difference of two answers shows the bottleneck."""
+    waiting = await service.store.read(jobs.waiting)
+    uptime = time.monotonic() - service.started
+    return Status(service.problem(), uptime, waiting, service.ocr.stats())
+
+
+def _probe(problem: str | None) -> dict[str, str]:
+    if problem:
+        raise HTTPException(503, problem)
+    return {"status": "ok"}
+
+
+async def _explain(request: Request, error: Exception) -> JSONResponse:
+    body = {"detail": str(error)}
+    match error:
+        case InputError(code=code):
+            body["detail"] = body["detail"].replace("use stream()", "use /v1/jobs")
+            return JSONResponse(body | {"code": code}, STATUS_OF_CODE.get(code, 422))
+        case ConfigError():
+            return JSONResponse(body, 422)
+        case DiskError():
+            return JSONResponse({"detail": DISK_FULL}, 507)
+        case DeviceLostError():
+            request.app.state.service.stop(error)
+    return JSONResponse(body, 503)

@@ -1,0 +1,83 @@
+"""The routes that give text: as it comes, by search, and on each camera now."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, NamedTuple
+
+import anyio
+from fastapi import APIRouter, Depends, Header, Query
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from pipeline import Span
+from pipeline.service.reading import TheService, job_named
+from pipeline.service.service import Service
+from pipeline.service.views import CameraView
+from pipeline.store import records, search
+from pipeline.store.jobs import Job
+from pipeline.store.search import Hit
+
+router = APIRouter(prefix="/v1")
+
+RECENT = 5
+
+
+class _Cursor(NamedTuple):
+    number: int
+    job: int | None
+
+
+async def _cursor(
+    service: TheService,
+    job: Annotated[str | None, Query(description="Only this job's, from its first.")] = None,
+    after: Annotated[int | None, Query(ge=0, description="An event's id; 0 gives all.")] = None,
+    last_event_id: Annotated[int | None, Header(ge=0)] = None,
+) -> AsyncIterator[_Cursor]:
+    with service.listener_gate.passed():
+        only = (await job_named(service, job)).number if job else None
+        latest = await service.store.read(records.latest_number)
+        first = next(n for n in (last_event_id, after, 0 if job else latest) if n is not None)
+        yield _Cursor(min(first, latest), only)
+
+
+@router.get("/events", response_class=EventSourceResponse)
+async def events(
+    service: TheService, cursor: Annotated[_Cursor, Depends(_cursor)]
+) -> AsyncIterator[ServerSentEvent]:
+    """Records as they are stored, as server-sent events. By default, from now on."""
+    # Each client reads the store at its own pace, so a slow one holds and loses nothing.
+    number, job = cursor
+    yield ServerSentEvent(id=str(number))  # where to resume, should nothing else come
+    while not service.stopping.is_set():
+        changed = service.store.changed
+        some = await service.store.read(records.after, number, job)
+        for number, json in some:
+            yield ServerSentEvent(raw_data=json, id=str(number))
+        if not some:
+            with anyio.move_on_after(1):  # to notice a stop
+                await changed.wait()
+
+
+@router.get("/search")
+async def search_text(
+    service: TheService,
+    q: Annotated[str, Query(description="Words or parts of words; all must occur.")],
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    before: Annotated[int | None, Query(ge=0, le=records.LAST)] = None,
+) -> list[Hit]:
+    """Stored text with its source and time, the newest first."""
+    return await service.store.read(search.find, q, limit, before)
+
+
+@router.get("/cameras")
+async def list_cameras(service: TheService) -> list[CameraView]:
+    return [await _camera(service, job) for job in list(service.cameras.values())]
+
+
+async def _camera(service: Service, job: Job) -> CameraView:
+    showing = await service.store.read(records.still_open, job.number)
+    latest = await service.store.read(records.latest, job.number, 4 * RECENT)
+    now = service.camera_progress(job)
+    return CameraView(
+        *(job.source, job.id, now.connected, now.problem, now.lag, now.dropped),
+        showing=sorted(showing, key=lambda line: line.box[0][::-1]),
+        recent=[record for record in latest if isinstance(record, Span)][:RECENT],
+    )

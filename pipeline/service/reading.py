@@ -1,0 +1,183 @@
+"""The routes that take files: one image at once, or anything as a job."""
+
+import io
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal
+
+import anyio
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.datastructures import MultiDict
+from starlette.requests import ClientDisconnect
+
+from pipeline import ConfigError, from_json, to_json
+from pipeline.config import for_source, validated
+from pipeline.service.queues import UPLOADS
+from pipeline.service.service import Service
+from pipeline.service.uploads import LONGEST_NAME, Upload
+from pipeline.service.views import JobView
+from pipeline.settings.paths import preset_names
+from pipeline.settings.sources import SourceOptions
+from pipeline.sinks.formats import FORMATS
+from pipeline.store import jobs, records
+from pipeline.store.jobs import Job, Order, State
+
+router = APIRouter(prefix="/v1")
+
+OPTIONS = {
+    "name": "The records' `source`. By default, the file's name.",
+    "roi": "Read only here: X,Y,W,H in pixels or fractions. It may be given several times.",
+    "pages": "Read only these pages, as 1-3,7,10-.",
+    "words": "`true` gives each word's box too.",
+    "preset": "A built-in preset, such as `subtitles`.",
+    "start": "Read video from this time, as 90 or 1:30.",
+    "end": "Read video up to this time.",
+}
+IMAGE_OPTIONS = ("name", "roi", "pages", "words")
+MOST_REGIONS = 64
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]
+
+
+async def job_named(service: TheService, id: str) -> Job:
+    if job := await service.store.read(jobs.get, id):
+        return job
+    raise HTTPException(404, "there is no such job")
+
+
+TheJob = Annotated[Job, Depends(job_named)]
+
+
+def _form_of(*options: str) -> dict[str, Any]:
+    fields = {name: {"type": "string", "description": OPTIONS[name]} for name in options}
+    file = {"file": {"type": "string", "format": "binary"}}
+    schema = {"type": "object", "properties": file | fields, "required": ["file"]}
+    content = {"multipart/form-data": {"schema": schema}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+@router.post("/ocr", openapi_extra=_form_of(*IMAGE_OPTIONS))
+async def read_image(request: Request, service: TheService) -> Response:
+    """Gives the `frame` record of one image. Nothing is stored."""
+    limit = service.settings.max_image
+    with service.image_gate.passed():
+        async with service.uploads.receive(request, limit, durable=False) as upload:
+            options = _options(request, upload, IMAGE_OPTIONS).model_dump(exclude_none=True)
+            async with service.image_places:
+                if await request.is_disconnected():
+                    raise ClientDisconnect
+                frame = await service.ocr.read(upload.path, **options)
+    return Response(to_json(frame), media_type="application/json")
+
+
+@router.post("/jobs", status_code=202, openapi_extra=_form_of(*OPTIONS))
+async def add_job(request: Request, response: Response, service: TheService) -> JobView:
+    """Takes an image, a PDF or a video, and answers once the job is safely on disk."""
+    settings, store = service.settings, service.store
+    with service.job_gate.passed():
+        service.job_gate.check(sum((await store.read(jobs.waiting, UPLOADS)).values()))
+        async with service.uploads.receive(request, settings.max_upload, durable=True) as upload:
+            options = _options(request, upload, tuple(OPTIONS))
+            await anyio.to_thread.run_sync(for_source, service.ocr.settings, options)
+            stored = options.model_dump(mode="json", exclude_none=True)
+            order = Order("upload", UPLOADS, stored, keep_upload=settings.keep_uploads)
+            with _handed_over(upload):
+                job = await store.write(jobs.add, order, upload.id)
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return JobView.of(job)
+
+
+@router.get("/jobs")
+async def list_jobs(
+    service: TheService,
+    state: State | None = None,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+    before: Annotated[str | None, Query(description="The last id of the previous answer.")] = None,
+) -> list[JobView]:
+    """Uploads and watched files, the newest first."""
+    last = await job_named(service, before) if before else None
+    found = await service.store.read(jobs.newest, limit, state, last)
+    return [JobView.of(job, service.recorder.progress_of(job)) for job in found]
+
+
+@router.get("/jobs/{id}")
+async def show_job(service: TheService, job: TheJob) -> JobView:
+    return JobView.of(job, service.recorder.progress_of(job))
+
+
+@router.delete("/jobs/{id}")
+async def cancel_job(service: TheService, job: TheJob, purge: bool = False) -> JobView:
+    """Cancels a job that has not ended, and keeps its records. `purge` removes it with them."""
+    if job.active and job.order.kind == "camera":
+        raise HTTPException(409, "a camera is stopped by taking it out of the config")
+    await service.queues.cancel(job)
+    job = await job_named(service, job.id)
+    if purge:
+        await service.purge(job)
+    return JobView.of(job)
+
+
+@router.get("/jobs/{id}/records", response_class=StreamingResponse)
+async def job_records(
+    service: TheService,
+    job: TheJob,
+    format: Literal[tuple(FORMATS)] = "jsonl",  # type: ignore[valid-type]
+) -> StreamingResponse:
+    """The records so far, also while the job runs."""
+
+    async def chunks() -> AsyncIterator[str]:
+        text, number = io.StringIO(newline=""), 0
+        sink = FORMATS[format].sink(text)
+
+        def render(some: list[records.Stored]) -> None:
+            for stored in some:
+                sink.write(from_json(stored.json))
+
+        while some := await service.store.read(records.after, number, job.number):
+            await anyio.to_thread.run_sync(render, some)
+            number = some[-1].number
+            yield _drained(text)
+        await anyio.to_thread.run_sync(sink.close)
+        yield _drained(text)
+
+    return StreamingResponse(chunks(), media_type=FORMATS[format].media_type)
+
+
+def _options(request: Request, upload: Upload, allowed: tuple[str, ...]) -> SourceOptions:
+    """From the form or the query. None of them is ever taken for a path on this machine."""
+    given = MultiDict(
+        [(k, v) for k, v in (*request.query_params.multi_items(), *upload.fields) if v]
+    )
+    if unknown := [key for key in given if key not in allowed]:
+        raise ConfigError(f"unknown option '{unknown[0][:40]}'; use {', '.join(allowed)}")
+    if given.get("preset") not in (None, *preset_names()):
+        raise ConfigError(f"preset: choose from {', '.join(preset_names())}")
+    if len(given.get("name", "")) > LONGEST_NAME or len(given.getlist("roi")) > MOST_REGIONS:
+        raise ConfigError(f"the limits are {LONGEST_NAME} characters of name, {MOST_REGIONS} roi")
+    options = {"name": upload.name, **given, "roi": given.getlist("roi") or None}
+    return validated(SourceOptions, options, "options")
+
+
+@contextmanager
+def _handed_over(upload: Upload) -> Iterator[None]:
+    """If cancelled, the job may exist all the same. If it does not, the next start sweeps up."""
+    upload.accepted = True
+    try:
+        yield
+    except Exception:
+        upload.accepted = False
+        raise
+
+
+def _drained(text: io.StringIO) -> str:
+    content = text.getvalue()
+    text.seek(0)
+    text.truncate()
+    return content

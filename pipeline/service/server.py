@@ -1,0 +1,116 @@
+"""The service's lifetime: its socket, its store and its pipeline, from start to signal."""
+
+import asyncio
+import os
+import re
+import socket
+import threading
+from contextlib import AbstractContextManager, nullcontext
+
+import anyio
+import uvicorn
+
+from pipeline import ConfigError, Pipeline, SetupError
+from pipeline.concurrency import first_cause
+from pipeline.service.app import make_app
+from pipeline.service.guard import is_loopback
+from pipeline.service.logs import event
+from pipeline.service.service import Service
+from pipeline.settings.service import ServiceSettings
+from pipeline.store import DATABASE
+from pipeline.store.store import Store, open_store
+
+REQUEST_GRACE = 4  # seconds for requests in progress
+LAST_GRACE = 8.0  # after it the process just ends, as a stuck device cannot be waited for
+
+
+class Server:
+    """`stop` may be called at any time, also from a signal handler."""
+
+    def __init__(self, ocr: Pipeline) -> None:
+        self._ocr = ocr
+        self._settings = ocr.settings.service
+        self._token = _checked_token(self._settings)
+        self._loop = asyncio.get_running_loop()
+        self._stopping = anyio.Event()
+        self._deadline = threading.Timer(LAST_GRACE, os._exit, [0])
+        self._deadline.daemon = True
+
+    def stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._stopping.set)
+
+    async def run(self) -> None:
+        """Raises what ended the service, such as `DeviceLostError`, unless `stop` did."""
+        data = self._settings.data
+        await anyio.Path(data).mkdir(mode=0o700, parents=True, exist_ok=True)
+        async with open_store(data / DATABASE, waits_for_space=True) as store:
+            try:
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(self._limit_the_stop)
+                    with _listening(self._settings, self._token) as listener:
+                        async with self._ocr:
+                            await self._serve(store, listener)
+                    tasks.cancel_scope.cancel()
+            except ExceptionGroup as group:
+                raise first_cause(group) from None
+        event("stopped")
+
+    async def _limit_the_stop(self) -> None:
+        await self._stopping.wait()
+        event("stopping")
+        self._deadline.start()
+
+    async def _serve(self, store: Store, listener: socket.socket) -> None:
+        service = Service(self._ocr, store, self._stopping)
+        http = _Http(
+            uvicorn.Config(
+                make_app(service, self._token),
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                timeout_graceful_shutdown=REQUEST_GRACE,
+            )
+        )
+        async with anyio.create_task_group() as tasks:
+            await tasks.start(service.run)
+            tasks.start_soon(http.serve, [listener])
+            event("listening", url=_url(listener), data=str(self._settings.data))
+            await self._stopping.wait()
+            http.should_exit = True
+        if service.failure:
+            self._deadline.args = [2]
+            raise service.failure
+
+
+class _Http(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        return nullcontext()  # the command listens, and calls `Server.stop`
+
+
+def _checked_token(settings: ServiceSettings) -> str | None:
+    token = settings.token.get_secret_value().strip() if settings.token else ""
+    if not re.fullmatch("[ -~]*", token):
+        raise ConfigError("service.token: use ASCII letters, digits and punctuation")
+    return token or None
+
+
+def _listening(settings: ServiceSettings, token: str | None) -> socket.socket:
+    """Bound before the models load, so that a wrong address is refused at once."""
+    host, port = settings.host, settings.port
+    try:
+        found = socket.getaddrinfo(host or None, port, 0, socket.SOCK_STREAM, 0, socket.AI_PASSIVE)
+        family, *_, address = min(found)  # IPv4, where a name has both
+        if not token and not is_loopback(str(address[0])):
+            raise ConfigError(
+                f"{host} is open to other machines and needs a token: set STREAMOCR_SERVICE__TOKEN"
+            )
+        return socket.create_server(address, family=family, backlog=2048)
+    except (OSError, UnicodeError) as error:
+        raise SetupError(f"cannot listen on {host}, port {port}: {error}") from error
+
+
+def _url(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
