@@ -137,7 +137,9 @@ class Recorder:
                     for record in arrived:
                         await emit(record)
         live = place.checkpoint and place.checkpoint.shown_at  # else it was a file, and has ended
-        await self._store.insist(jobs.finish, job, Step((), None, place.checkpoint if live else None))
+        await self._store.insist(
+            jobs.finish, job, Step((), None, place.checkpoint if live else None)
+        )
 
     def finish_cameras(self) -> None:
         for stream in self._cameras:
