@@ -64,11 +64,11 @@ def save_graph(folder, graph, opset=17):
     return [f"--model={folder / 'm.onnx'}", "--framework=5", f"--output={folder / 'm'}", SOC]
 
 
-def run_program(source, *arguments, **variables):
-    """Runs Python source as a user would, with the emulator on PYTHONPATH and PATH."""
+def run_python(*arguments, **variables):
+    """Runs Python as a user would, with the emulator on PYTHONPATH and PATH."""
     path = os.pathsep.join([str(ROOT / "bin"), str(Path(sys.executable).parent), os.defpath])
     environment = os.environ | {"PYTHONPATH": str(ROOT), "PATH": path} | variables
-    command = [sys.executable, "-c", source, *map(str, arguments)]
+    command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
 
 

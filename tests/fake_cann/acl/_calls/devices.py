@@ -89,8 +89,10 @@ def synchronize_device():
     streams = machine.context().device.streams()
     for stream in streams:
         drain(stream)
+    synchronous = {model.own_stream for model in list(machine.models.values())}
     for stream in streams:
-        stream.take_error()
+        if stream not in synchronous:  # those faults belong to whoever called execute
+            stream.take_error()
 
 
 @call(0, 0)

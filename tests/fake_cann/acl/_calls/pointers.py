@@ -23,15 +23,15 @@ def lend(address: int, owner: bytes | np.ndarray) -> int:
 
 
 def span_at(address: int, size: int, writes: bool = False) -> Span:
-    owner = machine.lent.get(address)
-    if owner is not None:
-        if sys.getrefcount(owner) <= 3:  # the loan, `owner`, and the argument
-            flag(Check.DANGLING_POINTER, f"the object behind {address:#x} is gone")
-            junk = np.full(size, JUNK, np.uint8)
-            return Span(Block("ordinary", address, size, junk), 0, size, writes)
-        if size > memoryview(owner).nbytes:
-            message = f"the object behind {address:#x} is smaller than {size} bytes"
-            raise refusal(Check.OUT_OF_BOUNDS, codes.RT_PARAM_INVALID, message)
+    if address in machine.lent:
+        with machine.lock:
+            if sys.getrefcount(machine.lent.get(address)) <= 2:  # the loan, and the argument
+                flag(Check.DANGLING_POINTER, f"the object behind {address:#x} is gone")
+                junk = np.full(size, JUNK, np.uint8)
+                return Span(Block("ordinary", address, size, junk), 0, size, writes)
+            if address in machine.lent and size > memoryview(machine.lent[address]).nbytes:
+                message = f"the object behind {address:#x} is smaller than {size} bytes"
+                raise refusal(Check.OUT_OF_BOUNDS, codes.RT_PARAM_INVALID, message)
     return machine.memory.span(address, size, writes)
 
 
