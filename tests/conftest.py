@@ -1,10 +1,16 @@
 import os
+import sys
 import threading
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from stages.devices.ascend import runtime
+
+FAKE_CANN = Path(__file__).parent / "fake_cann"
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -35,3 +41,19 @@ def environment(weights, tmp_path_factory):
 def no_thread_is_left_behind():
     yield
     assert [t.name for t in threading.enumerate() if t.name.startswith("streamocr")] == []
+
+
+@pytest.fixture
+def emulator(monkeypatch):
+    """An emulated Ascend, here and in child processes. It must see no misuse and no leak."""
+    monkeypatch.syspath_prepend(FAKE_CANN)
+    monkeypatch.setenv("PYTHONPATH", str(FAKE_CANN), prepend=os.pathsep)
+    for folder in (Path(sys.executable).parent, FAKE_CANN / "bin"):
+        monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    emulator = import_module("acl.emulator")
+    emulator.reset()
+    yield emulator
+    found = emulator.violations(), emulator.leaks()
+    emulator.reset()
+    runtime.abandon()  # there is nothing left to finalize
+    assert found == ([], [])
