@@ -27,6 +27,7 @@ from stages.profile_select import ProfileSelector
 from stages.set_dims import set_dims
 from stages.shape_resolve import shape_resolve
 from stages.task import Part
+from stages.tasks.boxes import WithoutMaps
 from stages.work import Job, Running, Seated
 
 FAKE_CANN = Path(__file__).parent.parent / "tests" / "fake_cann"
@@ -99,7 +100,7 @@ def measure(size):
     settings, picture = Pipeline("detection", device="ascend").settings, page(size)
     device = device_for(settings)
     ((task, model),) = plan(settings, device)
-    work = device, Replayed(task, uvloop.run(real_maps(picture))), model, picture
+    work = device, Replayed(task, uvloop.run(real_maps(picture))), model, WithoutMaps(picture)
 
     def one_round():
         emulator.configure(execute_ms=0)

@@ -10,7 +10,7 @@ from pipeline.records import Line, box_of
 from stages.errors import SetupError
 from stages.ocr.order import reading_order
 from stages.shapes.tensors import Array
-from stages.tasks.boxes import Detections
+from stages.tasks.boxes import Boxes, Detections, WithoutMaps
 
 
 async def infer(engine: Engine, request: Any) -> Any:
@@ -23,7 +23,9 @@ async def infer(engine: Engine, request: Any) -> Any:
 
 async def inferred(engine: Engine, picture: Array) -> tuple[tuple[Line, ...], JsonValue]:
     """The `lines` and `result` of the picture's frame."""
-    return await engine.threads.run(_recorded, await infer(engine, picture))
+    first, *later = engine.scopes.values()
+    request = WithoutMaps(picture) if isinstance(first.task, Boxes) and not later else picture
+    return await engine.threads.run(_recorded, await infer(engine, request))
 
 
 def _recorded(value: Any) -> tuple[tuple[Line, ...], JsonValue]:

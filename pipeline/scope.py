@@ -18,7 +18,7 @@ from pipeline.runner import Chain, Stage
 from pipeline.settings import Settings
 from pipeline.threads import Call, Threads
 from stages.devices.protocol import Device, Lane, Slot
-from stages.errors import DeviceLostError, SetupError
+from stages.errors import DeviceError, DeviceLostError, SetupError
 from stages.execute import execute
 from stages.models.model import Model
 from stages.postprocess import postprocess
@@ -53,8 +53,13 @@ class _Stream:
     lost: bool = False
 
     def open(self, device: Device, model: Model, number: int, slots: int) -> Signature:
-        self.lane = device.open_lane(model, number)
-        self.free = [self.lane.new_slot() for _ in range(slots)]
+        try:
+            self.lane = device.open_lane(model, number)
+            self.free = [self.lane.new_slot() for _ in range(slots)]
+        except DeviceError as error:
+            raise SetupError(
+                f"cannot load {model.path} on {device.description}: {error}"
+            ) from error
         return self.lane.signature
 
     def enqueue(self, run: Callable[[], None]) -> Call[None]:
@@ -83,7 +88,7 @@ class Scope(Generic[Request, Result]):
         settings: Settings,
         on_lost: Callable[[DeviceLostError], None],
     ) -> None:
-        self._task = task
+        self.task = task
         self._streams = streams
         self._threads = threads
         self._on_lost = on_lost
@@ -152,7 +157,7 @@ class Scope(Generic[Request, Result]):
         return ScopeStats(self._chain.stats(), gears, busy, in_use, running_for, lanes)
 
     async def _preprocess(self, job: Job) -> list[Sampled]:
-        return [await self._threads.run(preprocess, self._task, job)]
+        return [await self._threads.run(preprocess, self.task, job)]
 
     async def _profile_select(self, sampled: Sampled) -> list[Batch]:
         return self._selector.add(sampled, asyncio.get_running_loop().time())
@@ -181,7 +186,7 @@ class Scope(Generic[Request, Result]):
         return [shape_resolve(running)]
 
     async def _postprocess(self, resolved: Resolved) -> list[None]:
-        for assembly, result in await self._threads.run(postprocess, self._task, resolved):
+        for assembly, result in await self._threads.run(postprocess, self.task, resolved):
             job = assembly.job
             job.results[assembly.index] = result
             if isinstance(result, Exception):

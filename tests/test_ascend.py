@@ -136,7 +136,7 @@ async def test_a_ready_file_gives_its_long_names_whole(emulator, tmp_path):
 async def test_a_file_for_another_chip_fails_the_start(emulator, tmp_path):
     ready = await asyncio.to_thread(atc, network(tmp_path, "rows"), "--input_shape=x:1,2")
     emulator.configure(soc="Ascend910B4")
-    with pytest.raises(SetupError, match=r"cannot load .* \(Ascend910B4\): acl.mdl.load_from_file"):
+    with pytest.raises(SetupError, match=r"cannot load .* Ascend910B4.*: acl.mdl.load_from_file"):
         await Pipeline(device="ascend", **scope(ready)).__aenter__()
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,50 +18,60 @@ from stages.task import Part, Sample
 from stages.tasks.kernels import grown_boxes
 
 
+class WithoutMaps(NamedTuple):
+    """A request for the scales and boxes alone. Copying the maps costs as much as decoding them."""
+
+    picture: Array
+
+
 @dataclass(frozen=True)
 class Detections:
     """The scales are the picture's size in its gear over its own. Boxes are in its own pixels."""
 
     h_scale: float
     w_scale: float
-    score: Array
-    kernel: Array
     boxes: Sequence[Quad]
     scores: Sequence[float]
+    score: Array | None = None
+    kernel: Array | None = None
 
 
 @dataclass(frozen=True)
 class Boxes:
     detection: Detection
 
-    def sample(self, picture: Array) -> Sample:
-        if not isinstance(picture, np.ndarray) or picture.shape[2:] != (CHANNELS,):
-            raise InputError("the detector takes an RGB array", "unsupported")
-        return self.detection.sample(View(picture, 1))
+    def sample(self, request: Array | WithoutMaps) -> Sample:
+        return self.detection.sample(View(_picture(request), 1))
 
-    def decode(self, picture: Array, layout: Layout, parts: Sequence[Part]) -> Detections:
-        outputs, size = parts[0].outputs, layout.size
-        if KERNELS in outputs:
-            score, kernel = (
-                _unpadded(outputs[TEXT_SCORE], layout)[0],
-                _unpadded(outputs[KERNELS], layout),
-            )
+    def decode(
+        self, request: Array | WithoutMaps, layout: Layout, parts: Sequence[Part]
+    ) -> Detections:
+        picture = _picture(request)
+        maps = {name: _unpadded(output, layout) for name, output in parts[0].outputs.items()}
+        if KERNELS in maps:
+            score, kernel = maps[TEXT_SCORE][0], maps[KERNELS]
             found = grown_boxes(score, kernel, self.detection.box_threshold)
         else:
-            score, kernel = (_unpadded(outputs[name], layout)[0] for name in ("score", "kernel"))
+            score, kernel = maps["score"][0], maps["kernel"][0]
             found = self.detection.boxes(score, kernel)
         return Detections(
-            size.height / picture.shape[0],
-            size.width / picture.shape[1],
-            score,
-            kernel,
+            layout.size.height / picture.shape[0],
+            layout.size.width / picture.shape[1],
             [on_picture(quad, picture, Size(*score.shape)) for quad, _ in found],
             [mean for _, mean in found],
+            *(() if isinstance(request, WithoutMaps) else (score.copy(), kernel.copy())),
         )
 
 
+def _picture(request: Array | WithoutMaps) -> Array:
+    picture = request.picture if isinstance(request, WithoutMaps) else request
+    if not isinstance(picture, np.ndarray) or picture.shape[2:] != (CHANNELS,):
+        raise InputError("the detector takes an RGB array", "unsupported")
+    return picture
+
+
 def _unpadded(maps: Array, layout: Layout) -> Array:
-    """A copy, as maps x height x width. A network may give them smaller than its input."""
+    """As maps x height x width. A network may give them smaller than its input."""
     *_, height, width = maps.shape
     down, across = layout.size.height / layout.cell.height, layout.size.width / layout.cell.width
-    return maps.reshape(-1, height, width)[:, : ceil(height * down), : ceil(width * across)].copy()
+    return maps.reshape(-1, height, width)[:, : ceil(height * down), : ceil(width * across)]

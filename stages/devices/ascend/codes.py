@@ -79,7 +79,9 @@ NAMES = REFUSALS | OUT_OF_MEMORY | FAULTS | FATAL
 class AclError(DeviceError):
     def __init__(self, call: str, code: int, detail: str | None = None) -> None:
         name = f"ACL_ERROR_{NAMES[code]}" if code in NAMES else "an unknown error"
-        super().__init__(f"{call} gave {name} ({code})" + (f": {detail.strip()}" if detail else ""))
+        said = f": {detail.strip()}" if detail else ""
+        advice = "; try fewer `streams` or gears" * (code in OUT_OF_MEMORY)
+        super().__init__(f"{call} gave {name} ({code}){said}{advice}")
         self.code = code
 
     @property

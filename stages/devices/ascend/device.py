@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from stages.devices.ascend import atc, runtime
-from stages.devices.ascend.codes import OUT_OF_MEMORY, AclError
+from stages.devices.ascend.codes import AclError
 from stages.devices.ascend.description import Description
 from stages.devices.ascend.geared import GearedLane
 from stages.devices.ascend.ranged import OperatorLane, RangedLane
@@ -44,13 +44,8 @@ class AscendDevice:
         stream = Stream(card, None if model.operator else model.path, self._options.timeout)
         with ExitStack() as undo:
             undo.callback(stream.close)
-            try:
-                stream.open()
-                lane = self._lane(stream, model)
-            except AclError as error:
-                advice = "; try fewer `streams` or gears" * (error.code in OUT_OF_MEMORY)
-                problem = f"cannot load {model.path} on ascend:{card} ({self._chip})"
-                raise SetupError(f"{problem}: {error}{advice}") from error
+            stream.open()
+            lane = self._lane(stream, model)
             undo.pop_all()
         return lane
 
