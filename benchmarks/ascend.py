@@ -126,4 +126,5 @@ if __name__ == "__main__":
 
     cv2.setNumThreads(1)  # as the command does
     emulator.configure(compute=False)
-    sys.exit(not all([met for size in SIZES for met in measure(size)]))
+    results = [met for size in SIZES for met in measure(size)]
+    sys.exit(not all(results))

@@ -1,7 +1,6 @@
 import os
 import sys
 import threading
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -46,14 +45,16 @@ def no_thread_is_left_behind():
 @pytest.fixture
 def emulator(monkeypatch):
     """An emulated Ascend, here and in child processes. It must see no misuse and no leak."""
-    monkeypatch.syspath_prepend(FAKE_CANN)
+    from fake_cann import acl
+    from fake_cann.acl import emulator
+
+    monkeypatch.setitem(sys.modules, "acl", acl)
     monkeypatch.setenv("PYTHONPATH", str(FAKE_CANN), prepend=os.pathsep)
     for folder in (Path(sys.executable).parent, FAKE_CANN / "bin"):
         monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
-    emulator = import_module("acl.emulator")
     emulator.reset()
     yield emulator
     found = emulator.violations(), emulator.leaks()
     emulator.reset()
-    runtime.abandon()  # there is nothing left to finalize
+    runtime.process.abandon()  # there is nothing left to finalize
     assert found == ([], [])

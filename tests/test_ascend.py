@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from networks import LONG_NAME, network, operator, scope
-from pipeline import DeviceError, DeviceLostError, ModelError, Pipeline, SetupError
+from pipeline import DeviceError, DeviceLostError, ModelError, Pipeline, SetupError, StreamOCRError
 from support import SAMPLES, page, records, streamocr, texts
 
 RECEIPT = SAMPLES / "receipt.png"
@@ -114,10 +114,13 @@ async def test_ocr_is_converted_without_a_card_and_loaded_ready(emulator, monkey
     [
         (["--input_shape=x:2,3,4,6"], (2, 3, 4, 6)),
         (["--input_shape=x:-1,3,4,6", "--dynamic_batch_size=4,1,2"], (2, 3, 4, 6)),
-        (["--input_shape=x:1,3,-1,-1", "--input_format=NCHW", "--dynamic_image_size=8,8;4,6"], (1, 3, 4, 6)),
+        (
+            ["--input_shape=x:1,3,-1,-1", "--input_format=NCHW", "--dynamic_image_size=8,8;4,6"],
+            (1, 3, 4, 6),
+        ),
         (["--input_shape=x:1~4,3,4,-1"], (3, 3, 4, 7)),
     ],
-)  # fmt: skip
+)
 async def test_a_ready_file_of_each_kind_gives_its_own_gears(emulator, tmp_path, flags, shape):
     ready = await asyncio.to_thread(atc, network(tmp_path, "negate"), *flags)
     tensor = np.random.default_rng(0).integers(9, size=shape).astype(np.float32)
@@ -239,3 +242,30 @@ async def test_atc_is_not_started_while_another_pipeline_copies(rows, emulator, 
             await negates(busy, 8)
         await converting
     assert emulator.violations() == []
+
+
+async def test_an_output_with_no_bound_or_no_rank_gets_the_configured_room(emulator):
+    ports = dict.fromkeys(("start", "limit", "delta"), "int32"), {"y": "int32"}
+    counting = operator("Range", *ports, "start:;limit:;delta:")
+    counting["scopes"][0]["output_megabytes"] = 0.001
+    async with Pipeline(device="ascend", **counting) as count:
+        with pytest.raises(StreamOCRError):
+            await count.infer((0, 1000, 1))
+        assert (await count.infer((3, 9, 2)))["y"].tolist() == [3, 5, 7]
+    ports = {"x": "float32", "shape": "int64"}, {"y": "float32"}
+    async with Pipeline(
+        device="ascend", **operator("Reshape", *ports, "x:1~24;shape:1~4")
+    ) as shape:
+        for wanted in ((6,), (1, 3, 2)):
+            assert (await shape.infer((np.ones(6), wanted)))["y"].shape == wanted
+
+
+@pytest.mark.parametrize("run_mode", [0, 1])
+async def test_the_example_of_the_naming_rule(emulator, run_mode):
+    emulator.configure(run_mode=run_mode)
+    ports = {"x": "float32", "y": ["float32", "float32"]}, {"z": "float32"}
+    settings = operator("ExampleSum", *ports, "x:1~4;y0:1~4;y1:1~4")
+    async with Pipeline(device="ascend", **settings) as total:
+        assert (await total.infer({"y1": [4.0], "x": [1.0], "y0": [2.0]}))["z"].tolist() == [7]
+    with pytest.raises(ModelError, match="no counterpart outside Ascend"):
+        await Pipeline(**settings).__aenter__()

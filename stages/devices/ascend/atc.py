@@ -64,7 +64,7 @@ def _conversion(model: Model, chip: str, precision: Precision, cache: Path) -> _
         name = f"{model.operator.type}-{fingerprint((described, flags))}"
         publish(source := cache / "graphs" / f"{name}.json", described)
         flags = [f"--singleop={source}", *flags]
-        return _Conversion(model.name, flags, cache / "ascend" / chip / name)
+        return _Conversion(model.name, flags, cache / "ascend" / chip / "operators" / name)
     flags += _shape_flags(model)
     # A model with ranges is tied to the host's processor as well as to the chip.
     name = f"{model.name}-{fingerprint((flags, platform.machine()), model.path)}"

@@ -36,7 +36,11 @@ class AscendDevice:
         return f"ascend:{','.join(map(str, self._cards))}, {self._chip}, {self.lanes} streams"
 
     def convert(self, models: Sequence[Model]) -> list[Model]:
-        return atc.converted(models, self._chip, self._options.precision, self._cache)
+        converted = atc.converted(models, self._chip, self._options.precision, self._cache)
+        operators = [model.path for model in converted if model.operator]
+        if operators and runtime.card_count():
+            runtime.process.load_operators(operators[0].parents[1], operators)
+        return converted
 
     def open_lane(self, model: Model, number: int) -> Lane:
         self._check_cards()
@@ -54,7 +58,6 @@ class AscendDevice:
 
     def _lane(self, stream: Stream, model: Model) -> Lane:
         if model.operator:
-            runtime.call("op.set_model_dir", str(model.path.parent))
             return OperatorLane(stream, model, model.operator)
         description = Description(stream.memory, stream.model_id, model.outputs)
         if description.gears:
@@ -63,7 +66,7 @@ class AscendDevice:
 
     def _check_cards(self) -> None:
         try:
-            runtime.start()
+            runtime.process.start()
             count = runtime.call("rt.get_device_count")
         except AclError as error:
             raise SetupError(f"CANN finds no Ascend card or no driver: {error}") from error

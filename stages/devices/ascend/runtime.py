@@ -7,10 +7,10 @@ import atexit
 import importlib
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import cache
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 from stages.devices.ascend.codes import REPEAT_FINALIZE, REPEAT_INITIALIZE, AclError
@@ -56,34 +56,15 @@ def release(name: str, *arguments: object) -> None:
         log.warning("%s", error)
 
 
-def start() -> None:
-    """Older releases cannot start twice, so the runtime lasts until the process ends."""
-    if (code := raw("init")) == 0:
-        atexit.unregister(_finalize)
-        atexit.register(_finalize)
-    elif code != REPEAT_INITIALIZE:  # ours, or that of a host program that will finalize it
-        raise AclError("acl.init", code, raw("get_recent_err_msg"))
-
-
-def abandon() -> None:
-    """A stream has hung, and `finalize` would wait for it."""
-    atexit.unregister(_finalize)
-
-
 def card_count() -> int:
     try:
-        start()
+        process.start()
         return int(call("rt.get_device_count"))
     except (SetupError, AclError, AttributeError) as error:  # the last: some other `acl` package
         log.debug("no Ascend NPU: %s", error)
         return 0
 
 
-def _finalize() -> None:
-    call("finalize", harmless=REPEAT_FINALIZE)
-
-
-@cache
 def _function(name: str) -> Any:
     try:
         return attrgetter(name)(importlib.import_module("acl"))
@@ -92,6 +73,58 @@ def _function(name: str) -> Any:
             f"Ascend needs pyACL, which comes with Huawei's CANN toolkit ({error}).\n"
             "Install CANN, and source its set_env.sh so that Python finds `acl`."
         ) from error
+
+
+class _Process:
+    """Older releases cannot start twice, so the runtime lasts until the process ends."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._is_ours = False  # or else a host program started it, and will finalize it
+        self._streams = 0
+        self._operators: set[Path] = set()
+
+    def start(self) -> None:
+        with self._lock:
+            if (code := raw("init")) == 0:
+                self._is_ours, self._streams, self._operators = True, 0, set()
+                atexit.unregister(self._finalize)
+                atexit.register(self._finalize)
+            elif code != REPEAT_INITIALIZE:
+                raise AclError("acl.init", code, raw("get_recent_err_msg"))
+
+    def abandon(self) -> None:
+        """A stream has hung, and `finalize` would wait for it."""
+        atexit.unregister(self._finalize)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        with self._lock:
+            self._streams += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._streams -= 1
+
+    def load_operators(self, folder: Path, needed: Collection[Path]) -> None:
+        """The runtime reads one folder, once. For a new operator it has to start again."""
+        with self._lock:
+            if self._operators.issuperset(needed):
+                return
+            if self._operators and self._is_ours and not self._streams:
+                self._finalize()
+                self.start()
+            present = set(folder.rglob("*.om"))
+            try:
+                call("op.set_model_dir", str(folder))
+            except AclError as error:
+                advice = "a process loads its operators once, so run `streamocr prepare` first"
+                raise SetupError(f"{error}; {advice}") from error
+            self._operators = present
+
+    def _finalize(self) -> None:
+        call("finalize", harmless=REPEAT_FINALIZE)
 
 
 class _Copies:
@@ -121,4 +154,4 @@ class _Copies:
             yield
 
 
-copies = _Copies()
+process, copies = _Process(), _Copies()

@@ -36,6 +36,7 @@ class Stream:
         self._lost: DeviceLostError | None = None
 
     def open(self) -> None:
+        self._parts.enter_context(runtime.process.in_use())
         call("rt.set_device", self._card)
         self._parts.callback(release, "rt.reset_device", self._card)
         self._parts.enter_context(self._built)
@@ -75,7 +76,7 @@ class Stream:
             with runtime.copies.pending():
                 return self._driver.run(in_context, self._timeout)
         except TimeoutError:
-            runtime.abandon()
+            runtime.process.abandon()
             raise self._lose(f"a run has not ended after {self._timeout:g} s") from None
         except AclError as error:
             if error.code in FAULTS:
