@@ -43,6 +43,8 @@ def read_plan(flags: argparse.Namespace, declared: dict[str, list[int] | None]) 
     require(layout in ("NCHW", "NHWC", "ND", "NCDHW"), f"--input_format cannot be {layout!r}")
     text = re.sub(r"[\[\]]", "", flags.input_shape_range or "") or flags.input_shape or ""
     axes = _all_axes(text, declared)
+    too_many = layout == "ND" and any(len(each) > MOST_ND_AXES for each in axes.values())
+    require(not too_many, f"an ND input has at most {MOST_ND_AXES} axes")
     ranged = any(low != high for each in axes.values() for low, high in each)
     if given and given[0] in GEAR_FLAGS:
         mode = GEAR_FLAGS[given[0]]
@@ -104,7 +106,6 @@ def _check_geared_axes(plan: Plan) -> None:
     geared = [[axis for axis, size in enumerate(each) if size == -1] for each in dims]
     if plan.mode == "dims":
         require(plan.format == "ND", "--dynamic_dims needs --input_format=ND")
-        require(max(map(len, dims)) <= MOST_ND_AXES, f"an ND input has at most {MOST_ND_AXES} axes")
         expected = sum(map(len, geared))
     else:
         allowed = [0] if plan.mode == "batch" else {"NCHW": [2, 3], "NHWC": [1, 2]}.get(plan.format)

@@ -20,21 +20,21 @@ Results = Sequence[tuple[Span, np.ndarray]]
 
 def transfer(target: Span, source: Span | int) -> None:
     """Copies a span, or fills with a byte."""
-    if machine.settings.compute:
-        target.view()[:] = source if isinstance(source, int) else source.view()
+    filling = isinstance(source, int)
+    from_device = not filling and source.block.kind == "device"
+    if machine.settings.compute or not (from_device or target.block.kind == "device"):
+        target.view()[:] = source if filling else source.view()
+        target.block.zeroed = {}
     elif target.block.kind != "device":
-        _deliver_zeros(target, source)
-    elif not isinstance(source, int) and source.block.zeroed:
+        _deliver_zeros(target)
+    elif not filling and source.block.zeroed:  # the host has put an input there
         zeroed = source.block.zeroed.copy().items()
         source.block.zeroed = {a: b for a, b in zeroed if b <= source.start or a >= source.end}
 
 
-def _deliver_zeros(target: Span, source: Span | int) -> None:
+def _deliver_zeros(target: Span) -> None:
     """Without computing, the device reads as zeros; a buffer that has them is left alone."""
-    if isinstance(source, int) or source.block.kind != "device":
-        target.view()[:] = source if isinstance(source, int) else source.view()
-        target.block.zeroed = {}
-    elif target.block.zeroed.get(target.start, 0) < target.end:
+    if target.block.zeroed.get(target.start, 0) < target.end:
         target.view()[:] = 0
         target.block.zeroed[target.start] = target.end
 
