@@ -34,21 +34,23 @@ def _pad(cells: Tensors, sample: TensorSample, layout: Layout) -> None:
 
 
 def _draw(cell: Array, sample: Sample, size: Size, tile: Tile) -> None:
-    cell[: tile.height, : tile.width] = _resized(sample.pixels, size, tile)
+    _resize_into(cell[: tile.height, : tile.width], sample.pixels, size, tile)
     for margin in (cell[tile.height :], cell[: tile.height, tile.width :]):
         if margin.size:  # NumPy repeats a row many times faster than it does a pixel
             margin[0] = sample.padding
             margin[1:] = margin[0]
 
 
-def _resized(pixels: Array, size: Size, tile: Tile) -> Array:
-    if pixels.shape[:2] == size == tile[2:]:
-        return pixels
+def _resize_into(target: Array, pixels: Array, size: Size, tile: Tile) -> None:
     down, across = pixels.shape[0] / size.height, pixels.shape[1] / size.width
     window = pixels[_span(tile.top, tile.height, down), _span(tile.left, tile.width, across)]
-    # Linear interpolation skips pixels, and so thin strokes, once it shrinks by more than half.
-    method = cv2.INTER_AREA if min(down, across) > 2 else cv2.INTER_LINEAR
-    return cv2.resize(window, (tile.width, tile.height), interpolation=method)
+    if window.shape != target.shape:
+        # Linear interpolation skips pixels, and so thin strokes, once it shrinks by more than half.
+        method = cv2.INTER_AREA if min(down, across) > 2 else cv2.INTER_LINEAR
+        in_place = target if target.dtype == window.dtype else None
+        window = cv2.resize(window, (tile.width, tile.height), in_place, interpolation=method)
+    if window is not target:
+        target[...] = window
 
 
 def _span(start: int, length: int, scale: float) -> slice:
