@@ -14,11 +14,9 @@ from pydantic_settings import EnvSettingsSource, SettingsError
 
 from pipeline.settings import Settings
 from pipeline.settings.document import parse, shown_key
-from pipeline.settings.paths import home_expanded
-from pipeline.settings.paths import preset_names as preset_names
+from pipeline.settings.paths import home_expanded, preset_names
 from pipeline.settings.sources import Extent, SourceOptions
 from stages.errors import ConfigError
-from stages.models.catalog import TIERS
 
 Layer = Mapping[str, Any]
 Validated = TypeVar("Validated", bound=BaseModel)
@@ -90,21 +88,7 @@ def _file_layer(config: str | PathLike[str]) -> Layer:
         raise ConfigError(f"{path}: a config file may hold {MOST_BYTES:,} bytes at most")
     layer = parse(content, str(path)) or {}
     settings = validated(Settings, layer, str(path), path.parent)
-    return _anchored(settings.model_dump(exclude_unset=True), path.parent)
-
-
-def _anchored(layer: dict[str, Any], folder: Path) -> Layer:
-    """Paths in a file are relative to that file."""
-
-    def anchor(path: str) -> str:
-        return path if path == "-" or "://" in str(path) else str(folder / Path(path).expanduser())
-
-    if "outputs" in layer:
-        layer["outputs"] = [anchor(path) for path in layer["outputs"]]
-    for key in ("models", "cache_dir"):
-        if key in layer and layer[key] not in TIERS:
-            layer[key] = anchor(layer[key])
-    return layer
+    return settings.model_dump(exclude_unset=True)
 
 
 def _environment_layer() -> Layer:

@@ -17,6 +17,12 @@ from support import COMMAND, SAMPLES, film, streamocr, subtitled
 RECEIPT, TRAIN = SAMPLES / "receipt.png", SAMPLES / "train.mp4"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def first_start_is_over():
+    """It reports its progress, and some of these tests expect silence."""
+    assert streamocr("run", RECEIPT).returncode == 0
+
+
 def parsed(text):
     return [json.loads(line) for line in text.splitlines()]
 
@@ -167,7 +173,35 @@ def test_a_reader_that_leaves_causes_no_noise():
     ) as run:
         run.stdout.readline()
         run.stdout.close()
-        assert run.stderr.read() == b""
+        assert (run.stderr.read(), run.wait()) == (b"", 141)
+
+
+def python(program, *arguments):
+    command = [sys.executable, "-c", f"import sys; from pipeline.cli import main\n{program}"]
+    return subprocess.run([*command, *arguments], capture_output=True, text=True)
+
+
+def test_help_loads_no_heavy_library():
+    result = python("try: main()\nfinally: print(*sys.modules)", "run", "--help")
+    assert "auto|cpu|cuda[:N,...]|ascend[:N,...]" in result.stdout
+    assert {"numpy", "cv2", "asyncio", "rich", "fastapi"}.isdisjoint(result.stdout.split())
+
+
+@pytest.mark.parametrize("library", ["typer", "numpy", "cv2", "openvino"])
+def test_an_interrupt_during_imports_ends_quietly(library):
+    interrupt = f"event == 'import' and about[0] == '{library}' and os.kill(os.getpid(), 2)"
+    program = f"import os; sys.addaudithook(lambda event, about: {interrupt}); main()"
+    result = python(program, "run", RECEIPT)
+    assert (result.returncode, result.stderr) == (130, "")
+
+
+def test_the_log_is_shown_as_printable_text():
+    result = python(
+        "import logging; from pipeline.cli.display import show_log; show_log()\n"
+        "log = logging.getLogger('streamocr'); log.debug('no'); log.info('%d%% done', 5)\n"
+        "log.warning('[red]\\x1b[2J')"
+    )
+    assert result.stderr == "streamocr: 5% done\nstreamocr: [red]\\x1b[2J\n"
 
 
 def test_prepare_and_doctor(tmp_path):

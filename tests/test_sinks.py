@@ -1,12 +1,20 @@
+import csv
+import html
 import io
 import json
+import re
+from dataclasses import replace
+from datetime import datetime
 
+import av
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline import Checkpoint, Error, Frame, Line, Span, from_json, to_json
+from pipeline import Checkpoint, Error, Frame, Line, Open, Span, from_json, to_json
+from pipeline.sinks.formats import write_records
+from pipeline.sinks.overlay import moments, stem_for
 from pipeline.sinks.subtitles import Subtitles
-from pipeline.sinks.text import PlainText
+from pipeline.sinks.text import PlainText, printable
 
 
 def span(start, end, text, row=0, rise=0):
@@ -83,3 +91,100 @@ def test_json_is_one_printable_line_that_reads_back(text):
     assert line.isprintable()
     assert next(iter(json.loads(line))) == "type"
     assert from_json(line) == record
+
+
+HOSTILE = st.lists(
+    st.sampled_from([*"=+-@;,\"' \t\r\n<>&{}\\1a门\uff1d\udcff", "-->", "<b>", "SUM(A1)"]),
+    min_size=1,
+    max_size=6,
+).map("".join)
+
+
+def rendered(records, name):
+    file = io.StringIO(newline="")
+    write_records(records, name, file)
+    return file.getvalue()
+
+
+def test_csv_has_a_row_for_each_line_and_for_each_empty_page():
+    box = (5, 10), (45, 12), (45, 30), (5, 28)
+    lines = Line('门, "9"', 0.99, box), Line("-3.20", 0.9, box), Line("=1+1", 0.8, box)
+    frames = [Frame("a.pdf", 0, None, 50, 50, lines), Frame("a.pdf", 1, None, 50, 50, ())]
+    assert rendered([*frames, Error("b", "", ""), span(1.5, 2, "Hi")], "csv").split("\r\n") == [
+        "\ufeffsource,page,start,end,text,score,left,top,width,height",
+        'a.pdf,1,,,"门, ""9""",0.99,5,10,40,20',
+        "a.pdf,1,,,-3.20,0.9,5,10,40,20",
+        "a.pdf,1,,,'=1+1,0.8,5,10,40,20",
+        "a.pdf,2,,,,,,,,",
+        "film,,1.5,2,Hi,1.0,0,0,200,30",
+        "",
+    ]
+
+
+@given(HOSTILE, HOSTILE)
+def test_no_csv_cell_is_a_formula_whatever_the_list_separator(name, text):
+    content = rendered([replace(span(0, 1, text), source=name)], "csv").encode().decode("utf-8-sig")
+    _, row = csv.reader(io.StringIO(content, newline=""))
+    for cell, given_text in ((row[0], name), (row[4], text)):
+        assert cell.replace("'", "") == printable(given_text).replace("'", "")
+    _, split_otherwise = csv.reader(io.StringIO(content, newline=""), delimiter=";")
+    for cell in row + split_otherwise:
+        is_number = re.match(r"[-+]1+(,|$)", cell)
+        assert is_number or not cell.lstrip().startswith(tuple("=+-@\uff1d"))
+
+
+TIMED = st.lists(st.tuples(st.integers(0, 40), st.integers(1, 20), HOSTILE), max_size=5)
+
+
+@given(TIMED, st.sampled_from(["srt", "vtt"]))
+def test_ffmpeg_shows_each_line_for_as_long_as_its_span(timed, name):
+    spans = [span(at, at + lasts, f"x{text}x", row) for row, (at, lasts, text) in enumerate(timed)]
+    shown = {}
+    if spans:
+        with av.open(io.BytesIO(rendered(spans, name).encode())) as container:
+            for packet in filter(lambda packet: packet.size, container.demux()):
+                text = bytes(packet).decode()
+                assert not re.search(r"<|>" if name == "vtt" else r"<[/a-z]|-->|\{\\", text)
+                text = html.unescape(text) if name == "vtt" else text.replace("\u2060", "")
+                for second in range(packet.pts // 1000, (packet.pts + packet.duration) // 1000):
+                    assert shown.setdefault(second, text) is text
+    expected = {
+        second: "\n".join(printable(each.text) for each in spans if each.start <= second < each.end)
+        for second in range(60)
+    }
+    assert shown == {second: text for second, text in expected.items() if text}
+
+
+@given(TIMED)
+def test_an_overlay_of_video_shows_every_span_and_only_while_it_is_there(timed):
+    spans = [span(at, at + lasts, str(row), row) for row, (at, lasts, _) in enumerate(timed)]
+    chosen = list(moments(spans))
+    for time, lines in chosen:
+        assert {line.text for line in lines} == {s.text for s in spans if s.start <= time < s.end}
+    assert {line.text for _, lines in chosen for line in lines} == {s.text for s in spans}
+    assert [time for time, _ in chosen] == sorted({time for time, _ in chosen})
+
+
+@given(st.text() | HOSTILE | st.sampled_from(["../../x", "/", "..", "门" * 200, "a~2"]))
+def test_an_overlays_name_is_one_plain_file_name(name):
+    assert re.fullmatch(r"[^\W_][\w.-]*", stem := stem_for(name))
+    assert len(stem.encode()) <= 160
+
+
+def test_a_cameras_line_is_shown_when_it_appears_and_again_only_if_it_reads_better():
+    noon = datetime(2027, 1, 2, 12).astimezone()
+    opened = [Open("gate", n, 0, "GATE 1", 1, (), started_at=noon) for n in (0, 1)]
+    ended = [
+        replace(span(0, 9, text), source="gate", id=n, started_at=noon)
+        for n, text in enumerate(["GATE 1", "GATE 7"])
+    ]
+    assert written(opened + ended, PlainText, labelled=True) == (
+        "12:00:00  gate  GATE 1\n" * 2 + "12:00:00  gate  GATE 7\n"
+    )
+
+
+def test_other_models_results_are_shown():
+    boxes = Frame("a", 0, None, 9, 9, (Line("", 1, ((0, 0), (4, 0), (4, 2), (0, 2))),))
+    label = Frame("b", 0, None, 9, 9, (), result={"label": "猫"})
+    assert rendered([boxes, label], "txt") == '0,0 4,0 4,2 0,2\n\n{"label": "猫"}\n'
+    assert rendered([label], "csv").endswith('b,1,,,"{""label"": ""猫""}",,,,,\r\n')

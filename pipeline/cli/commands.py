@@ -1,9 +1,13 @@
 """The commands and their flags. Each imports what it needs, so that `--help` is quick."""
 
+import os
+import sys
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from pipeline.cli.options import (
     Config,
@@ -16,11 +20,22 @@ from pipeline.cli.options import (
     option,
     pipeline_for,
 )
-from pipeline.cli.process import importing
+from pipeline.cli.process import PIPE_CLOSED, importing
 from pipeline.cli.serving import serve
 from pipeline.cli.stored import export, search
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # as after `| head`; Typer's status would mean a failed input
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(PIPE_CLOSED) from None
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Turn video, images and PDFs into text with boxes and times.",
     add_completion=False,
     no_args_is_help=True,
@@ -58,6 +73,9 @@ def run(
         ),
     ] = None,
     output: Outputs = None,
+    overlay: Annotated[
+        Path | None, option(metavar="DIR", help="Also save pictures with the boxes drawn on.")
+    ] = None,
     overwrite: Overwrite = False,
     config: Config = None,
     set_: Set = None,
@@ -80,13 +98,19 @@ def run(
         bool, option("--updates", help="Add open and checkpoint records to JSON Lines.")
     ] = False,
     stats: Annotated[bool, option("--stats", help="Show where the time went.")] = False,
+    ray: Annotated[
+        str | None, option(metavar="local|ADDRESS", help="Spread the files over a Ray cluster.")
+    ] = None,
+    ray_workers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="So many workers, not all that fit.")
+    ] = None,
 ) -> None:
     """Read the inputs. A terminal gets text, and a pipe gets JSON Lines."""
     with importing():
         from pipeline.cli.display import show_log
-        from pipeline.cli.running import RunOptions, configured_inputs, run_inputs
+        from pipeline.cli.planning import RunOptions, planned
+        from pipeline.cli.running import on_ray, run_inputs
         from pipeline.plan import ocr_files
-        from pipeline.sinks.files import check_outputs
 
     show_log()
     video = None if fps is None else {"frame_rate": fps}
@@ -95,11 +119,12 @@ def run(
         config, set_, models=models, device=device, outputs=output, video=video, **extent
     )
     flagged = {key for key, value in extent.items() if value is not None}
-    options = RunOptions(overwrite, updates, stats)
-    check_outputs(ocr.settings.outputs, overwrite)
-    with configured_inputs(inputs, ocr.settings, flagged) as plan:
+    options = RunOptions(overlay, overwrite, updates, stats)
+    with planned(inputs, ocr.settings, flagged, options) as plan:
         ocr_files(ocr.settings)  # on this thread, where Ctrl-C ends a download at once
-        raise typer.Exit(on_loop(run_inputs(ocr, plan, options)))
+        with on_ray(ray, ray_workers, ocr, plan) if ray else nullcontext(ocr) as reader:
+            status = on_loop(run_inputs(reader, plan, options))
+    raise typer.Exit(status)
 
 
 app.command()(serve)

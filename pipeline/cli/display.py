@@ -23,6 +23,10 @@ def complain(*lines: str) -> None:
     console.print("streamocr: " + "\n".join(map(printable, lines)), soft_wrap=True)
 
 
+def counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"
+
+
 class _Complaints(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         complain(record.getMessage())
@@ -69,8 +73,8 @@ class Tally:
             )
 
     def __str__(self) -> str:
-        counts = ((self.counts[kind], kind) for kind in ("frame", "span", "error"))
-        return ", ".join(f"{n} {kind}{'s' * (n != 1)}" for n, kind in counts if n) or "no text"
+        counts = ((self.counts[kind], kind) for kind in ("frame", "span", "gap", "error"))
+        return ", ".join(counted(n, kind) for n, kind in counts if n) or "no text"
 
 
 def show_stats(stats: Stats) -> None:

@@ -2,88 +2,27 @@
 
 import asyncio
 import os
-import shutil
-import signal
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from itertools import groupby, islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, ExitStack, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from pipeline import Error, InputError, Pipeline, Record, RecordStream, SetupError
-from pipeline.cli.display import Tally, complain, console, show_stats
-from pipeline.config import for_source
-from pipeline.settings import Settings
-from pipeline.settings.sources import ConfiguredInput
-from pipeline.sinks.files import format_of, open_outputs
-from pipeline.sinks.formats import SUBTITLE_FORMATS
-from pipeline.sources.inputs import expand
-from pipeline.sources.media import survey
+from pipeline import Error, Gap, Pipeline, Record, SetupError
+from pipeline.cli.display import Tally, complain, console, counted, show_stats
+from pipeline.cli.planning import Group, Plan, RunOptions
+from pipeline.cli.process import INTERRUPTED, SOME_FAILED, importing, on_interrupt
+from pipeline.concurrency import gather
+from pipeline.sinks.files import open_outputs
+from pipeline.sinks.overlay import Overlay
+from pipeline.sources.inputs import Source
 from pipeline.threads import Threads
 
-SOME_FAILED, INTERRUPTED = 1, 130
+if TYPE_CHECKING:
+    from pipeline.cluster.driver import Cluster
+
 LAST_GRACE = 3.0  # seconds
-
-
-class Group(NamedTuple):
-    """Neighbouring inputs with the same options, which share one stream."""
-
-    paths: list[str]
-    options: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    overwrite: bool
-    updates: bool
-    stats: bool
-
-
-@contextmanager
-def configured_inputs(
-    named: Sequence[str] | None, settings: Settings, flagged: set[str]
-) -> Iterator[list[Group]]:
-    """`flagged` names the settings given as flags, which win over an input's own."""
-    flags = {key: getattr(settings, key) for key in flagged}
-    listed = [ConfiguredInput(input=path) for path in named] if named else settings.inputs
-    entries = [entry.model_copy(update=flags) for entry in listed]
-    if not entries:
-        raise SetupError("nothing to read: name an INPUT, or list `inputs` in the config")
-    with ExitStack() as stack:
-        entries = [_spooled(entry, stack) if entry.input == "-" else entry for entry in entries]
-        groups = []
-        for options, alike in groupby(entries, lambda entry: entry.model_dump(exclude={"input"})):
-            members = list(alike)
-            for_source(settings, members[0])  # a wrong preset is refused before anything is read
-            groups.append(Group([entry.input for entry in members], options))
-        if any(format_of(path) in SUBTITLE_FORMATS for path in settings.outputs):
-            _check_one_video(entries)
-        yield groups
-
-
-def _spooled(entry: ConfiguredInput, stack: ExitStack) -> ConfiguredInput:
-    """Most containers need seeking, so standard input goes to a file first."""
-    path = Path(stack.enter_context(TemporaryDirectory(prefix="streamocr-"))) / "stdin"
-    with path.open("wb") as file:
-        shutil.copyfileobj(sys.stdin.buffer, file)
-    return entry.model_copy(update={"input": str(path), "name": entry.name or "-"})
-
-
-def _check_one_video(entries: Sequence[ConfiguredInput]) -> None:
-    def kinds() -> Iterator[str]:
-        for source in (source for entry in entries for source in expand(entry.input)):
-            try:
-                yield survey(source).kind
-            except InputError:  # the run itself reports it
-                continue
-
-    if list(islice(kinds(), 2)) not in ([], ["video"]):
-        raise SetupError("a subtitle file holds exactly one video; use .jsonl or .txt for these")
 
 
 class _Interrupts:
@@ -91,60 +30,137 @@ class _Interrupts:
 
     def __init__(self) -> None:
         self.received = False
-        self.stream: RecordStream | None = None
-        self.scope = anyio.CancelScope()
+        self._finishers: list[Callable[[], None]] = []
+        self._scope = anyio.CancelScope()
 
     @contextmanager
     def handled(self) -> Iterator[None]:
-        loop = asyncio.get_running_loop()
-        with ExitStack() as stack, self.scope:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                previous = signal.signal(
-                    number, lambda *_: loop.call_soon_threadsafe(self._on_signal)
-                )
-                stack.callback(signal.signal, number, previous)
+        react = partial(asyncio.get_running_loop().call_soon_threadsafe, self._on_signal)
+        with on_interrupt(react), self._scope:
             yield
 
+    @contextmanager
+    def calling(self, finish: Callable[[], None]) -> Iterator[None]:
+        if self.received:
+            finish()
+        self._finishers.append(finish)
+        try:
+            yield
+        finally:
+            self._finishers.remove(finish)
+
     def _on_signal(self) -> None:
-        if self.received or self.stream is None:
-            self.scope.cancel()
-            # A write to a pipe that nobody reads never returns.
+        if self.received or not self._finishers:
+            self._scope.cancel()
+            # A write to a pipe that nobody reads never returns, and nor may a first start.
             asyncio.get_running_loop().call_later(LAST_GRACE, os._exit, INTERRUPTED)
         else:
             complain("finishing what is in flight; interrupt again to stop at once")
-            self.stream.finish()
+            for finish in self._finishers:
+                finish()
         self.received = True
 
 
-async def run_inputs(ocr: Pipeline, groups: Sequence[Group], options: RunOptions) -> int:
+@contextmanager
+def on_ray(address: str, workers: int | None, ocr: Pipeline, plan: Plan) -> Iterator["Cluster"]:
+    if any(group.live for group in plan.groups):
+        raise SetupError("--ray spreads files; read stream URLs without it")
+    with ExitStack() as stack:
+        with importing():  # it also takes back SIGTERM from Ray, whose processes die with ours
+            from pipeline.cluster import connected
+
+            stack.enter_context(connected(address))
+            from pipeline.cluster.driver import Cluster
+        yield Cluster(ocr.settings, workers)
+
+
+async def run_inputs(ocr: "Pipeline | Cluster", plan: Plan, options: RunOptions) -> int:
     """Gives the exit status."""
-    tally, interrupts, skipped = Tally(), _Interrupts(), 0
-    outputs = open_outputs(
-        ocr.settings.outputs, overwrite=options.overwrite, updates=options.updates
-    )
-    with interrupts.handled():
-        async with ocr, Threads(1, "output") as writer:
-            with tally.shown(), outputs as write:
-                for paths, own in groups:
-                    async with ocr.stream(paths, updates=True, **own) as interrupts.stream:
-                        async for record in interrupts.stream:
-                            await writer.run(_deliver, record, write, tally)
-                    skipped += interrupts.stream.skipped
-                    if interrupts.received:
-                        break
-            if options.stats:
-                show_stats(ocr.stats())
-    if skipped:
-        complain(f"skipped {skipped} hidden or stray file{'s' * (skipped != 1)}")
-    if not tally.counts and not interrupts.received:
-        complain("found nothing to read")
-    if ocr.settings.outputs and console.is_terminal and tally.counts.keys() - {"error"}:
-        complain(f"wrote {tally} to {', '.join(map(str, ocr.settings.outputs))}")
-    return INTERRUPTED if interrupts.received else SOME_FAILED * bool(tally.counts["error"])
+    return await _Run(ocr, plan, options).to_end()
 
 
-def _deliver(record: Record, write: Callable[[Record], None], tally: Tally) -> None:
-    write(record)
-    tally.add(record)
-    if isinstance(record, Error):
-        complain(f"{record.source}: {record.message}")
+class _Run:
+    def __init__(self, ocr: "Pipeline | Cluster", plan: Plan, options: RunOptions) -> None:
+        self._ocr, self._plan, self._options = ocr, plan, options
+        self._tally = Tally()
+        self._interrupts = _Interrupts()
+        self._overlay = Overlay(options.overlay) if options.overlay else None
+        self._skipped = 0
+        self._dropped: dict[str, int] = {}
+
+    async def to_end(self) -> int:
+        with self._interrupts.handled():
+            async with self._ocr:
+                with self._tally.shown():
+                    await self._read_all()
+                if self._options.stats:
+                    show_stats(self._ocr.stats())
+        self._sum_up()
+        failed = bool(self._tally.counts["error"])
+        return INTERRUPTED if self._interrupts.received else SOME_FAILED * failed
+
+    async def _read_all(self) -> None:
+        """Files are read in order. Live sources never end, so they are read alongside."""
+        plan, options = self._plan, self._options
+        async with AsyncExitStack() as stack:
+            open_stream: Callable[..., Any] = partial(self._ocr.stream, updates=True)
+            if plan.store:
+                from pipeline.store.batch import open_batch
+
+                batch = open_batch(plan.store, self._ocr, overwrite=options.overwrite)
+                open_stream = (await stack.enter_async_context(batch)).stream
+            outputs = open_outputs(plan.files, overwrite=options.overwrite, updates=options.updates)
+            only_stored = plan.store and not plan.files
+            write = _discard if only_stored else stack.enter_context(outputs)
+            if self._overlay:
+                stack.callback(self._overlay.close)
+            writer = await stack.enter_async_context(Threads(1, "output"))
+            read = partial(self._read, open_stream, partial(writer.run, self._deliver, write))
+            files = [group for group in plan.groups if not group.live]
+            await gather(read, [files, *([group] for group in plan.groups if group.live)])
+            if self._overlay:
+                await writer.run(self._overlay.finish)
+
+    async def _read(
+        self,
+        open_stream: Callable[..., Any],
+        deliver: Callable[[Source, Record], Awaitable[None]],
+        groups: Sequence[Group],
+    ) -> None:
+        for group in groups:
+            async with open_stream(self._plan.sources(group), **group.options) as stream:
+                with self._interrupts.calling(stream.finish):
+                    async for record in stream:
+                        await deliver(stream.origin, record)
+                        if group.live and (progress := stream.progress.get(record.source)):
+                            self._dropped[record.source] = progress.dropped
+            self._skipped += stream.skipped
+            if self._interrupts.received:
+                break
+
+    def _deliver(self, write: Callable[[Record], None], source: Source, record: Record) -> None:
+        write(record)
+        self._tally.add(record)
+        if isinstance(record, Error):
+            complain(f"{record.source}: {record.message}")
+        elif isinstance(record, Gap):
+            outage = f"a gap of {record.end - record.start:.1f} s"
+            complain(f"{record.source}: {outage} ({record.reason})")
+        if self._overlay:
+            self._overlay.write(source, record)
+
+    def _sum_up(self) -> None:
+        counts, outputs = self._tally.counts, self._ocr.settings.outputs
+        if self._skipped:
+            complain(f"skipped {counted(self._skipped, 'hidden or stray file')}")
+        for source, dropped in self._dropped.items():
+            if dropped:
+                complain(f"{source}: dropped {counted(dropped, 'frame')} to keep up")
+        if not counts and not self._interrupts.received:
+            complain("found nothing to read")
+        if outputs and console.is_terminal and counts.keys() - {"error"}:
+            complain(f"wrote {self._tally} to {', '.join(map(str, outputs))}")
+
+
+def _discard(record: Record) -> None:
+    pass

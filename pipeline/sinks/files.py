@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Literal, TextIO
 
 from pipeline.records import Error, Record
@@ -17,20 +18,45 @@ def format_of(path: Path) -> str:
     return path.suffix.lower().removeprefix(".")
 
 
-def check_outputs(paths: Sequence[Path], overwrite: bool) -> None:
-    """Refuses before any slow work is done, and before any file is touched."""
-    suffixes = [f".{name}" for name in FORMATS]
-    if len({path.resolve() for path in paths}) < len(paths):
+def check_outputs(paths: Sequence[Path], overwrite: bool, resumable: Sequence[str] = ()) -> None:
+    """Refuses before any slow work is done. `resumable` suffixes are those of files that go on."""
+    suffixes = [*(f".{name}" for name in FORMATS), *resumable]
+    if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise SetupError("an output file is named twice")
     for path in paths:
         if path.suffix.lower() not in suffixes:
             raise SetupError(f"{path}: the suffix picks the format; use {', '.join(suffixes)}")
-        if path.exists() and not overwrite:
+        if os.path.lexists(path) and not overwrite and path.suffix.lower() not in resumable:
             raise SetupError(f"{path} exists; pass --overwrite to replace it")
-        if not path.parent.is_dir():
-            raise SetupError(f"{path}: there is no folder {path.parent}")
-        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise SetupError(f"{path} cannot be written")
+        with _trying_to_write(path):
+            _touch_and_leave(path)
+
+
+def check_folder(folder: Path) -> None:
+    """Makes it if it is missing."""
+    with _trying_to_write(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+
+
+def _touch_and_leave(path: Path) -> None:
+    """Permissions alone miss read-only mounts, overlong names and files open in a spreadsheet."""
+    if not path.parent.is_dir():
+        raise SetupError(f"{path}: there is no folder {path.parent}")
+    if not path.exists():
+        target = Path(os.path.realpath(path))
+        target.touch(exist_ok=False)
+        target.unlink()
+    elif not path.is_fifo():  # closing one would end its reader
+        path.open("a").close()
+
+
+@contextmanager
+def _trying_to_write(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SetupError(f"{path} cannot be written: {error.strerror}") from error
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def cues(spans: Sequence[Span], start: float, end: float) -> Iterator[Cue]:
         while waiting and waiting[-1].start <= begin:
             shown.append(waiting.pop())
         if shown := [span for span in shown if span.end >= finish]:
-            order = reading_order([_box_at(span, (begin + finish) / 2) for span in shown])
+            order = reading_order([box_at(span, (begin + finish) / 2) for span in shown])
             yield Cue(begin, finish, tuple(shown[index].text for index in order))
 
 
@@ -99,7 +99,7 @@ class Subtitles:
         return re.sub(r"<(?=[/A-Za-z])|\{(?=\\|\w:)|\\(?=[Nnh])|--(?=>)", "\\g<0>\u2060", line)
 
 
-def _box_at(span: Span, time: float) -> Quad:
+def box_at(span: Span, time: float) -> Quad:
     """Rolling lines are all read in one place, so their boxes alone give no order."""
     box, (first, last) = np.array(span.box, float), np.array(span.path)
     progress = (time - span.start) / (span.end - span.start)

@@ -5,7 +5,7 @@ import re
 from typing import TextIO
 
 from pipeline.records import Frame, Line, Record, Span
-from pipeline.sinks.text import printable
+from pipeline.sinks.text import printable, result_of
 
 COLUMNS = ("source", "page", "start", "end", "text", "score", "left", "top", "width", "height")
 BYTE_ORDER_MARK = "\ufeff"  # without it, Excel reads UTF-8 as the local code page
@@ -25,7 +25,8 @@ class Table:
         if isinstance(record, Frame):
             page = record.index + 1 if record.time is None else None
             place: tuple[object, ...] = _inert(record.source), page, record.time, None
-            rows = [_cells(line) for line in record.lines] or [(None,) * 6]
+            lineless = (_inert("".join(result_of(record))), *[None] * 5)
+            rows = [_cells(line) for line in record.lines] or [lineless]
             self._rows.writerows(place + cells for cells in rows)
         elif isinstance(record, Span):
             place = _inert(record.source), None, record.start, record.end

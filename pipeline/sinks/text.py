@@ -1,9 +1,11 @@
 """Writers for JSON Lines and plain text."""
 
+import json
 import re
+from datetime import datetime
 from typing import Protocol, TextIO
 
-from pipeline.records import UPDATES, Frame, Record, Span, to_json
+from pipeline.records import UPDATES, Frame, Open, Record, Span, to_json
 
 
 class Sink(Protocol):
@@ -27,6 +29,18 @@ def clock(seconds: float, decimal: str = ".") -> str:
     return f"{minutes // 60:02}:{minutes % 60:02}:{millis // 1000:02}{decimal}{millis % 1000:03}"
 
 
+def result_of(frame: Frame) -> list[str]:
+    """What a model that finds no lines made of the picture, as JSON, if there is such a thing."""
+    given = frame.result is not None and not frame.lines
+    return [json.dumps(frame.result, ensure_ascii=False)] * given
+
+
+def _contents(frame: Frame) -> list[str]:
+    """A line that was detected but not read is given as its corners."""
+    lines = [line.text or " ".join(f"{x},{y}" for x, y in line.box) for line in frame.lines]
+    return lines or result_of(frame)
+
+
 class JsonLines:
     def __init__(self, file: TextIO, updates: bool = False) -> None:
         self._file = file
@@ -47,13 +61,16 @@ class PlainText:
         self._file = file
         self._labelled = labelled
         self._heading: str | None = None
+        self._on_screen: dict[tuple[str, int], str] = {}
 
     def write(self, record: Record) -> None:
-        if isinstance(record, Frame):
+        if isinstance(record, Open | Span) and record.started_at:
+            lines = self._live(record, record.started_at)
+        elif isinstance(record, Frame):
             page = f" (page {record.index + 1})" if record.index else ""
             where = page if record.time is None else f" at {clock(record.time)}"
             self._begin(record.source + where)
-            lines = [line.text for line in record.lines] or ["(no text)"] * self._labelled
+            lines = _contents(record) or ["(no text)"] * self._labelled
         elif isinstance(record, Span):
             if self._heading != record.source:
                 self._begin(record.source)
@@ -65,6 +82,14 @@ class PlainText:
 
     def close(self) -> None:
         pass
+
+    def _live(self, record: Open | Span, since: datetime) -> list[str]:
+        """A camera's line may stay for days: it is given at once, and again if it reads better."""
+        given = self._on_screen.pop((record.source, record.id), None)
+        if isinstance(record, Open):
+            self._on_screen[record.source, record.id] = record.text
+        label = f"{since.astimezone():%H:%M:%S}  {record.source}  "
+        return [] if given == record.text else [label * self._labelled + record.text]
 
     def _begin(self, heading: str) -> None:
         if self._heading is not None:

@@ -1,0 +1,128 @@
+"""What `streamocr run` will read and write, checked before any slow work is done."""
+
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import groupby, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from pipeline import InputError, SetupError
+from pipeline.config import for_source
+from pipeline.settings import Settings
+from pipeline.settings.sources import ConfiguredInput
+from pipeline.sinks.files import check_folder, check_outputs, format_of
+from pipeline.sinks.formats import SUBTITLE_FORMATS
+from pipeline.sinks.guard import Guard
+from pipeline.sources.inputs import Source, expand
+from pipeline.sources.media import survey
+from pipeline.sources.urls import may_be_live
+from pipeline.store import SUFFIXES as STORE_SUFFIXES
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    overlay: Path | None
+    overwrite: bool
+    updates: bool
+    stats: bool
+
+
+class Group(NamedTuple):
+    """Neighbouring inputs with the same options, which share one stream."""
+
+    paths: list[str]
+    options: dict[str, Any]
+    live: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    groups: Sequence[Group]
+    files: Sequence[Path]
+    store: Path | None
+    guard: Guard
+
+    def sources(self, group: Group) -> Iterator[Source]:
+        return (source for source in _found([group]) if not self.guard.is_output(source))
+
+
+@contextmanager
+def planned(
+    named: Sequence[str] | None, settings: Settings, flagged: set[str], options: RunOptions
+) -> Iterator[Plan]:
+    """`flagged` names the settings given as flags, which win over an input's own."""
+    flags = {key: getattr(settings, key) for key in flagged}
+    listed = [ConfiguredInput(input=path) for path in named] if named else settings.inputs
+    entries = [entry.model_copy(update=flags) for entry in listed]
+    if not entries:
+        raise SetupError("nothing to read: name an INPUT, or list `inputs` in the config")
+    guard = Guard(settings.outputs, options.overlay)
+    guard.check_named(entry.input for entry in entries)
+    files, store = _checked_outputs(settings.outputs, options.overwrite)
+    with ExitStack() as stack:
+        entries = [_spooled(entry, stack) if entry.input == "-" else entry for entry in entries]
+        groups = list(_grouped(entries, settings))
+        resumes = bool(store and store.exists())
+        guard.check_found(_found(groups), replace_overlays=options.overwrite or resumes)
+        plan = Plan(groups, files, store, guard)
+        if any(format_of(path) in SUBTITLE_FORMATS for path in files):
+            _check_one_video(plan)
+        if options.overlay:
+            check_folder(options.overlay)
+        yield plan
+
+
+def _checked_outputs(outputs: Sequence[Path], overwrite: bool) -> tuple[list[Path], Path | None]:
+    stores = [path for path in outputs if path.suffix.lower() in STORE_SUFFIXES]
+    if len(stores) > 1:
+        raise SetupError("a run writes to one store at most")
+    files, store = [path for path in outputs if path not in stores], next(iter(stores), None)
+    if (
+        store
+        and store.exists()
+        and not overwrite
+        and (old := next(filter(Path.exists, files), None))
+    ):
+        raise SetupError(f"{old} exists; remove it to resume, as --overwrite also empties {store}")
+    check_outputs(outputs, overwrite, resumable=STORE_SUFFIXES)
+    return files, store
+
+
+def _spooled(entry: ConfiguredInput, stack: ExitStack) -> ConfiguredInput:
+    """Most containers need seeking, so standard input goes to a file first."""
+    path = Path(stack.enter_context(TemporaryDirectory(prefix="streamocr-"))) / "stdin"
+    with path.open("wb") as file:
+        shutil.copyfileobj(sys.stdin.buffer, file)
+    return entry.model_copy(update={"input": str(path), "name": entry.name or "-"})
+
+
+def _grouped(entries: Sequence[ConfiguredInput], settings: Settings) -> Iterator[Group]:
+    def way(entry: ConfiguredInput) -> tuple[dict[str, Any], bool]:
+        return entry.model_dump(exclude={"input"}), may_be_live(entry.input)
+
+    for (options, live), alike in groupby(entries, way):
+        members = list(alike)
+        for_source(settings, members[0])  # refuses a wrong preset
+        yield Group([entry.input for entry in members], options, live)
+
+
+def _found(groups: Sequence[Group]) -> Iterator[Source]:
+    for group in groups:
+        for path in group.paths:
+            yield from expand(path, group.options["name"])
+
+
+def _check_one_video(plan: Plan) -> None:
+    def kinds() -> Iterator[str]:
+        for source in (source for group in plan.groups for source in plan.sources(group)):
+            try:
+                yield survey(source).kind
+            except InputError:  # the run itself reports it
+                continue
+
+    if list(islice(kinds(), 2)) not in ([], ["video"]):
+        raise SetupError("a subtitle file holds exactly one video; use .jsonl or .txt for these")

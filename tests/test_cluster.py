@@ -1,0 +1,238 @@
+"""`--ray`, on real clusters that stay on loopback."""
+
+import ipaddress
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import numpy as np
+import psutil
+import pytest
+
+from pipeline import Checkpoint, Pipeline, SetupError, from_json
+from pipeline.cluster import ReadBatch, connected
+from pipeline.sources.inputs import expand
+from support import COMMAND, SAMPLES, page, records, streamocr, texts, timeline
+
+RECEIPT, TRAIN = SAMPLES / "receipt.png", SAMPLES / "train.mp4"
+
+
+def book(path, count):
+    first, *rest = (page(f"Page number {n + 1}", size=(300, 90)) for n in range(count))
+    first.save(path, save_all=True, append_images=rest)
+    return path
+
+
+def is_loopback(address):
+    ip = ipaddress.ip_address(address.ip)
+    return (getattr(ip, "ipv4_mapped", None) or ip).is_loopback
+
+
+def test_a_local_cluster_gives_a_plain_runs_outputs(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for name in ("a1.png", "a2.png", "a10.png"):
+        page(f"File {name}").save(folder / name)
+    book(folder / "book.pdf", 3)
+    (folder / "broken.png").write_bytes(RECEIPT.read_bytes()[:2000])
+    (folder / "notes.md").write_text("a stray")
+    (folder / ".hidden").touch()
+    shutil.copy(TRAIN, tmp_path)
+    (tmp_path / "own.yaml").write_text("video: {subtitles_only: true, sweep: 2}")
+    (tmp_path / "job.yaml").write_text(
+        "inputs: [{input: train.mp4, preset: own.yaml, start: 1}, in, missing.png, '-',"
+        " {input: in/book.pdf, pages: 2-, name: tail, words: true}]"
+    )
+
+    def run(name, *flags):
+        outputs = [f"-o{name}.jsonl", f"-o{name}.csv", f"--overlay={name}", "--updates"]
+        arguments = ["run", "--config=job.yaml", "--set=threads=1", *outputs, *flags]
+        result = streamocr(*arguments, cwd=tmp_path, input=RECEIPT.read_bytes(), text=False)
+        files = [tmp_path / f"{name}.jsonl", tmp_path / f"{name}.csv", *(tmp_path / name).iterdir()]
+        contents = {file.name.removeprefix(name): file.read_bytes() for file in files}
+        return result.returncode, result.stderr.splitlines()[-3:], contents
+
+    plain = run("plain")
+    assert plain[:1] == (1,)
+    assert b"skipped 2" in plain[1][-1]
+    assert run("spread", "--ray=local", "--ray-workers=2") == plain
+
+
+def test_a_local_cluster_keeps_to_loopback_and_ends_with_the_run():
+    command = [COMMAND, "run", *[RECEIPT] * 500, "--ray", "local", "--ray-workers", "1"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes, text=True, process_group=0) as run:
+        first = run.stdout.readline()
+        family, sockets, commands = psutil.Process(run.pid).children(recursive=True), [], []
+        for process in (psutil.Process(run.pid), *family):
+            with suppress(psutil.NoSuchProcess):
+                sockets += process.net_connections()
+                commands += process.cmdline()
+        os.killpg(run.pid, signal.SIGINT)  # as a terminal does
+        lines, complaints = (first + run.stdout.read()).splitlines(), run.stderr.read()
+    assert any(socket.status == "LISTEN" for socket in sockets)
+    assert all(is_loopback(end) for s in sockets for end in (s.laddr, s.raddr) if end)
+    assert not any(word.endswith("dashboard.py") for word in commands)  # it probes for clouds
+    assert (run.returncode, set(lines)) == (130, {first.strip()})
+    assert "lost" not in complaints
+    assert "Traceback" not in complaints
+    _, alive = psutil.wait_procs(family, 30)
+    assert [p for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_without_the_extra_the_message_says_what_to_install():
+    program = "import sys; sys.modules['ray'] = None; from pipeline.cli import main; main()"
+    command = [sys.executable, "-c", program, "run", RECEIPT, "--ray", "local"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "pip install 'streamocr[ray]'" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def ray():
+    with connected("local"):
+        import ray
+
+        yield ray
+
+
+@pytest.fixture
+def spread(ray):
+    from pipeline.cluster.driver import Cluster
+
+    async def read(paths, **settings):
+        sources = [source for path in paths for source in expand(path)]
+        cluster = Cluster(Pipeline(threads=1, **settings).settings, workers=1)
+        async with cluster, cluster.stream(sources, updates=True) as stream:
+            return [record async for record in stream]
+
+    return read
+
+
+@pytest.fixture
+def kill_worker_when(ray, monkeypatch):
+    """Sends SIGKILL as soon as the driver has taken a step for which the condition holds."""
+    from pipeline.cluster.errand import Errand
+
+    def arrange(condition):
+        took, killed = Errand._took, []
+
+        def took_and_killed(errand, step):
+            if not step.last and condition(step.records[-1]):
+                actor, _ = errand._running
+                killed.append(ray.get(actor.__ray_call__.remote(lambda _: os.getpid())))
+                os.kill(killed[-1], signal.SIGKILL)
+            return took(errand, step)
+
+        monkeypatch.setattr(Errand, "_took", took_and_killed)
+        return killed
+
+    return arrange
+
+
+async def test_killed_workers_that_share_no_files_lose_and_double_nothing(
+    spread, kill_worker_when, tmp_path, monkeypatch
+):
+    from pipeline.cluster import errand, luggage
+
+    of = luggage.Fingerprint.of
+    monkeypatch.setattr(errand, "CHUNK_BYTES", 50_000)
+    monkeypatch.setattr(luggage.Fingerprint, "of", lambda path: of(path)._replace(digest=b"other"))
+    paths, video = [TRAIN, book(tmp_path / "book.tif", 3), RECEIPT], {"sweep": 1}
+    killed = kill_worker_when(
+        lambda record: (
+            2.4 < record.time < 3.5 if isinstance(record, Checkpoint) else "2" in record.text[-1]
+        )
+    )
+    found = await spread(paths, video=video)
+    plain = await records(paths, {"video": video, "threads": 1})
+    assert len(set(killed)) >= 2
+    assert timeline(found) == timeline(plain)
+    assert [r for r in found if r.type in ("frame", "error")] == plain[-4:]
+    ids = [[r.id for r in found if r.type == kind] for kind in ("open", "span")]
+    assert ids[0] == ids[1] == [record.id for record in plain[:-4]]
+
+
+async def test_a_file_that_kills_every_worker_costs_no_other_its_result(spread, tmp_path):
+    (tmp_path / "deadly.py").write_text(
+        "import os\n"
+        "def before(picture):\n"
+        "    if picture.shape[0] == 13:\n"
+        "        os._exit(1)\n"
+        "    return {'x': picture[:1, 0].astype('float32')}\n"
+    )
+    for height in (12, 13, 14):
+        page(size=(20, height)).save(tmp_path / f"{height}.png")
+    scope = {"index": 0, "model": identity(tmp_path), "preprocess": f"{tmp_path}/deadly.py:before"}
+    before, error, after = await spread([tmp_path / "*.png"], scopes=[scope])
+    assert (before.height, after.height, after.result) == (12, 14, {"y": [[255, 255, 255]]})
+    assert (error.code, error.message[:9]) == ("failed", "3 workers")
+
+
+def identity(folder):
+    import onnx
+
+    text = (
+        '<ir_version: 8, opset_import: ["" : 17]> g (float[1,3] x) => (float[1,3] y) {y = Abs(x)}'
+    )
+    onnx.save(onnx.parser.parse_model(text), folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+async def test_what_no_worker_can_do_is_refused(spread, tmp_path):
+    for kind in ("det", "rec"):
+        (tmp_path / f"{kind}.onnx").write_text("not a model")
+    with pytest.raises(SetupError, match="a worker cannot start"):
+        await spread([RECEIPT], models=tmp_path)
+    with pytest.raises(SetupError, match="hands out the cards"):
+        await spread([RECEIPT], device="cuda:1")
+
+
+def test_workers_ask_for_their_cpus_and_cards(ray):
+    from pipeline.cluster.pool import Demand
+
+    nodes = [{"CPU": 5, "NPU": 8}, {"CPU": 16, "GPU": 1}, {"memory": 1}]
+    demands = [Demand.of(Pipeline(device=it).settings, nodes) for it in ("auto", "cuda", "ascend")]
+    assert [(str(demand), demand.room_in(nodes)) for demand in demands] == [
+        ("2 CPU", 10),
+        ("2 CPU and 1 GPU", 1),
+        ("2 CPU and 1 NPU", 2),
+    ]
+
+
+def test_a_cluster_by_its_address_fills_a_store_and_subtitles(ray, tmp_path):
+    flags = ["--ray", ray.get_runtime_context().gcs_address, "--ray-workers=1", "--stats"]
+    result = streamocr("run", TRAIN, "-oa.db", "-oa.srt", *flags, cwd=tmp_path)
+    assert (result.returncode, "padding waste" in result.stderr) == (0, True)
+    assert streamocr("run", TRAIN, "-ob.srt", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "a.srt").read_text() == (tmp_path / "b.srt").read_text() != ""
+
+
+def test_ray_data(ray, tmp_path):
+    import ray.data
+
+    page("Hello there").save(tmp_path / "a.png")
+    (tmp_path / "b.png").write_text("no picture")
+    rows = (
+        ray.data.read_binary_files(str(tmp_path), include_paths=True)
+        .map_batches(ReadBatch, fn_constructor_kwargs={"threads": 1}, concurrency=1, num_cpus=1)
+        .take_all()
+    )
+    good, bad = sorted(rows, key=lambda row: row["path"])
+    assert (good["text"], good["error"], "bytes" in good) == ("Hello there", None, False)
+    assert from_json(good["records"]).source == good["path"]
+    assert (bad["text"], json.loads(bad["records"])["message"]) == ("", bad["error"])
+
+
+def test_the_callable_takes_arrays_and_paths():
+    read = ReadBatch(threads=1)
+    try:
+        arrays = read({"image": np.stack([page("One"), page("Two")]), "id": np.arange(2)})
+        paths = read({"path": np.array([str(RECEIPT)])})
+    finally:
+        read.close()
+    assert (list(arrays["text"]), list(arrays["id"])) == (["One", "Two"], [0, 1])
+    assert texts(from_json(paths["records"][0]))[0] == "Harbour Cafe"
