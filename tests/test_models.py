@@ -173,7 +173,7 @@ async def test_a_wrong_model_fails_the_start(official, tmp_path, name, content, 
 @pytest.mark.parametrize("pixel_type", ["uint8", "float32"])
 @pytest.mark.parametrize("role", ["detector", "recognizer"])
 def test_a_prepared_graph_computes_what_the_host_would(weights, role, pixel_type):
-    from stages.devices.openvino import ov
+    import openvino as ov
 
     def run(graph, tensor):
         core = ov.Core()

@@ -1,0 +1,9 @@
+"""OpenVINO on the CPU."""
+
+import os
+
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # read on import
+
+from stages.devices.openvino.device import OpenVinoDevice
+
+__all__ = ["OpenVinoDevice"]

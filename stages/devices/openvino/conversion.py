@@ -1,0 +1,100 @@
+"""The form of an OCR model that runs best on a CPU, made once and kept in the cache."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import openvino as ov
+from filelock import FileLock
+
+from stages.devices.openvino import graphs
+from stages.devices.openvino.quantise import quantised
+from stages.devices.openvino.tuning import tuned
+from stages.errors import ModelError
+from stages.models import calibration
+from stages.models.cache import fingerprint, publish
+from stages.models.model import Model
+from stages.shapes.gears import INPUT
+from stages.shapes.tensors import Array
+
+RECIPE = 1  # raise it whenever tuning, quantising or the calibration pictures change
+LEAST_AGREEMENT = 0.97
+SURE = 0.9
+
+log = logging.getLogger("streamocr")
+
+
+def converted(model: Model, precision: str, cache: Path, threads: int) -> Model:
+    """With `precision` auto, that is int8 if it passes its check, and else fp32."""
+    # A prepared graph is named after its content.
+    key = fingerprint((RECIPE, model.path.name, ov.get_version()))
+    path = cache / f"{model.name}-{precision}-{key}.xml"
+    try:
+        if not _is_kept(path):
+            cache.mkdir(parents=True, exist_ok=True)
+            with FileLock(path.with_suffix(".lock")):  # the other starts wait for the result
+                if not _is_kept(path):
+                    _keep(_made(model, precision, threads), path)
+    except (OSError, RuntimeError) as error:
+        raise ModelError(f"cannot convert {model.path} in {cache}: {error}") from error
+    return replace(model, path=path)
+
+
+def _made(model: Model, precision: str, threads: int) -> graphs.Graph:
+    floats = tuned(graphs.read(model.path))
+    if precision == "fp32":
+        return floats
+    log.info("quantising the %s for this processor; this is done once", model.name)
+    compile_graph = partial(graphs.compiled, ov.Core(), threads=threads)
+    heights = sorted({shapes[INPUT][1] for shapes in model.signature.gears})
+    lessons, exam = calibration.batches(model.name, heights)
+    integers = quantised(floats, _reported(lessons, model.name), compile_graph)
+    share = agreement(compile_graph(floats).infer, compile_graph(integers).infer, exam)
+    verdict = f"the int8 {model.name} agrees with fp32 on {share:.1%} of the test text"
+    if share >= LEAST_AGREEMENT:
+        log.info("%s", verdict)
+        return integers
+    if precision == "int8":
+        raise ModelError(f"{verdict}, which is too little; set precision to auto or fp32")
+    log.warning("%s, which is too little, so it runs in fp32", verdict)
+    return floats
+
+
+def _reported(batches: Sequence[Array], name: str) -> Iterator[Array]:
+    for done, batch in enumerate(batches, 1):
+        yield batch
+        if done in (len(batches) // 2, len(batches)):
+            log.info("calibrating the %s: %d%%", name, 100 * done // len(batches))
+
+
+def agreement(
+    reference: Callable[[Array], Any], other: Callable[[Array], Any], batches: Sequence[Array]
+) -> float:
+    """How often `other` agrees where `reference` is sure, over text pixels or characters."""
+    same = counted = 0
+    for batch in batches:
+        expected, got = reference(batch), other(batch)
+        name = "kernel" if expected["score"].ndim == 4 else "classes"
+        score = expected["score"]
+        sure = (score > SURE) | ((name == "kernel") & (score < 1 - SURE))
+        judged = sure & ((expected[name] != 0) | (got[name] != 0))
+        same += int(np.sum(judged & (expected[name] == got[name])))
+        counted += int(np.sum(judged))
+    return same / max(counted, 1)
+
+
+def _is_kept(path: Path) -> bool:
+    return path.exists() and path.with_suffix(".bin").exists()
+
+
+def _keep(graph: graphs.Graph, path: Path) -> None:
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        ov.save_model(graph, draft, compress_to_fp16=False)
+        for suffix in (".bin", ".xml"):
+            publish(path.with_suffix(suffix), draft.with_suffix(suffix).read_bytes())

@@ -1,0 +1,50 @@
+"""Pictures of Latin and CJK text (clean, noisy and photographed) to quantise with."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from stages.shapes.tensors import Array
+
+LINES_PER_BATCH = 6
+
+
+class Sheet(NamedTuple):
+    """A file that holds pictures of one size, each below the last."""
+
+    name: str
+    height: int
+    width: int
+
+    @property
+    def path(self) -> Path:
+        return Path(__file__).with_name(self.name)
+
+    def pictures(self) -> Array:
+        with Image.open(self.path) as sheet:
+            return np.array(sheet).reshape(-1, self.height, self.width, 3)
+
+
+LINES = Sheet("lines.jpg", 48, 320)
+PAGES = Sheet("pages.jpg", 384, 384)
+
+
+def batches(role: str, heights: Sequence[int]) -> tuple[list[Array], list[Array]]:
+    """Those to calibrate on, and others to check with. Lines come in each of `heights`."""
+    if role == "detector":
+        found = list(PAGES.pictures()[:, None])
+    else:
+        lines = LINES.pictures()
+        groups = zip(np.split(lines, len(lines) // LINES_PER_BATCH), cycle(heights))
+        found = [np.array([_scaled(line, height) for line in group]) for group, height in groups]
+    kept = len(found) * 3 // 4
+    return found[:kept], found[kept:]
+
+
+def _scaled(line: Array, height: int) -> Array:
+    return cv2.resize(line, (LINES.width * height // LINES.height // 8 * 8, height))
