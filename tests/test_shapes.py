@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pipeline.settings.ocr import DetectorGears, RecognizerGears
 from stages.devices.cores import usable_cores
 from stages.ocr.recognition import Recognition, logical_order
-from stages.shapes.gearbox import Tile
+from stages.shapes.gearbox import Layout, Tile
 from stages.shapes.gears import Gear, Gears, Size, grid
 from stages.task import Part
 
@@ -40,7 +40,10 @@ def test_ctc_collapses_repeats_and_joins_tiles_between_characters():
 
     # The tiles place "b" one step apart, on either side of mid-overlap.
     parts = [part(0, [1, 1, 0, 1, 0, 0, 2, 0]), part(32, [0, 2, 0, 0, 3, 3, 1, 0])]
-    assert Recognition(["", "a", "b", " "]).decode(None, None, parts).text == "aab a"
+    layout = Layout(Size(48, 96), Size(48, 64), tuple(part.tile for part in parts))
+    reading = Recognition(["", "a", "b", " "]).decode(None, layout, parts)
+    assert reading.text == "aab a"
+    assert np.allclose(np.array(reading.places) * 96, [8, 28, 48, 84], atol=8)
 
 
 def test_arabic_is_put_in_writing_order_with_its_numbers_intact():

@@ -9,7 +9,7 @@ from pydantic import (
 )
 
 from pipeline.settings.fields import Section, Share, listed
-from stages.ocr.recognition import HEIGHT, STEP
+from stages.ocr.recognition import GLANCE_HEIGHT, HEIGHT, STEP
 from stages.shapes.gears import ALIGNMENT, Gears, grid
 
 
@@ -27,23 +27,35 @@ Widths = Annotated[
 ]
 
 
+PAGE_HEIGHTS = (64, 128, 192, 288, 416, 544, 736, 896, 1088, 1280)
+PAGE_WIDTHS = (128, 256, 384, 512, 640, 768, 960, 1120, 1280)
+LARGEST_PAGE = 1088 * 960  # the detector's memory grows with its largest gear
+LINE_WIDTHS = (48, 64, 96, 128, 160, 208, 256, 320, 400, 480, 576, 704, 864, 1056, 1280)
+
+
 class DetectorGears(Section):
-    heights: Sides = (64, 128, 192, 288, 416, 544, 736, 896, 1088, 1280)
-    widths: Sides = (128, 256, 384, 512, 640, 768, 960, 1120, 1280)
+    heights: Sides = PAGE_HEIGHTS
+    widths: Sides = PAGE_WIDTHS
     squeeze: Annotated[float, Field(ge=0, le=0.5)] = 0.1
 
     def build(self) -> Gears:
-        return Gears(grid(self.heights, self.widths), self.squeeze, overlap=128)
+        gears = grid(self.heights, self.widths)
+        if (self.heights, self.widths) == (PAGE_HEIGHTS, PAGE_WIDTHS):
+            gears = tuple(gear for gear in gears if gear.pixels <= LARGEST_PAGE)
+        return Gears(gears, self.squeeze, overlap=128)
 
 
 class RecognizerGears(Section):
-    widths: Widths = (48, 64, 96, 128, 160, 208, 256, 320, 400, 480, 576, 704, 864, 1056, 1280)
-    batches: Batches = (1, 2, 4, 8)
+    widths: Widths = LINE_WIDTHS
+    # On a CPU a larger batch saves next to nothing, and each gear costs time and memory.
+    batches: Batches = (1,)
+    glance: bool = False
     batch_pixels: Annotated[int, Field(ge=0)] = HEIGHT * 1280
     squeeze: Annotated[float, Field(ge=0, le=0.5)] = 0.15
 
     def build(self) -> Gears:
-        gears = grid((HEIGHT,), self.widths, self.batches, self.batch_pixels)
+        heights = (GLANCE_HEIGHT, HEIGHT) if self.glance else (HEIGHT,)
+        gears = grid(heights, self.widths, self.batches, self.batch_pixels)
         return Gears(gears, self.squeeze, overlap=192)
 
 

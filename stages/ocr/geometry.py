@@ -19,6 +19,11 @@ def thickness(quad: Quad) -> float:
     return math.dist(quad[0], quad[3])
 
 
+def aspect(quad: Quad) -> float:
+    """The length in thicknesses."""
+    return max(length(quad), 1) / max(thickness(quad), 1)
+
+
 def letter_size(quad: Quad) -> float:
     """The shorter side, whichever way the line runs."""
     return min(thickness(quad), length(quad))

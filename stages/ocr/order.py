@@ -12,10 +12,12 @@ PROSE_ASPECT = 9  # a line of prose is at least this many times as long as it is
 PROSE_LINES = 3
 
 
-def reading_order(quads: Sequence[Quad]) -> list[int]:
+def reading_order(quads: Sequence[Quad], *, right_to_left: bool = False) -> list[int]:
     if not quads:
         return []
     boxes = _levelled(np.array(quads, float))
+    if right_to_left:
+        boxes[:, [LEFT, RIGHT]] = -boxes[:, [RIGHT, LEFT]]
     return _ordered(boxes, list(range(len(boxes))))
 
 
@@ -37,7 +39,7 @@ def _ordered(boxes: Array, lines: list[int]) -> list[int]:
         prose = [line for column in columns for row in _rows(boxes, column) for line in row]
         if len(columns) > 1 and len(block) - len(prose) < PROSE_LINES:
             # What stands in a gutter is a heading or a page number.
-            strays = [line for line in block if line not in prose]
+            strays = sorted(set(block) - set(prose), key=block.index)
             above = [line for line in strays if boxes[line, TOP] <= boxes[prose, TOP].min()]
             order += above + prose + strays[len(above) :]
         else:
@@ -46,8 +48,9 @@ def _ordered(boxes: Array, lines: list[int]) -> list[int]:
 
 
 def _rows(boxes: Array, lines: list[int]) -> list[list[int]]:
-    middles = (boxes[:, TOP] + boxes[:, BOTTOM]) / 2
-    heights = boxes[:, BOTTOM] - boxes[:, TOP]
+    tops, bottoms = boxes[lines, TOP], boxes[lines, BOTTOM]
+    middles = dict(zip(lines, (tops + bottoms) / 2, strict=True))
+    heights = dict(zip(lines, bottoms - tops, strict=True))
     rows: list[list[int]] = []
     for line in sorted(lines, key=middles.__getitem__):
         first = rows[-1][0] if rows else line
@@ -61,18 +64,29 @@ def _rows(boxes: Array, lines: list[int]) -> list[list[int]]:
 def _blocks(boxes: Array, rows: list[list[int]]) -> list[list[int]]:
     """Runs of rows that leave a gutter open. A heading across the gutter ends a run."""
     blocks: list[list[int]] = []
+    covered = np.empty((0, 2))  # the stretches of the page's width that the last run takes up
     for row in rows:
-        if blocks and len(_columns(boxes, blocks[-1] + row)) > 1:
+        own = boxes[row][:, [LEFT, RIGHT]]
+        covered = _joined(np.vstack([covered, own]))
+        if blocks and len(covered) > 1:
             blocks[-1] += row
         else:
             blocks.append(row)
+            covered = own
     return blocks
+
+
+def _joined(stretches: Array) -> Array:
+    """From the left, with those that overlap made one."""
+    lefts, rights = stretches[np.argsort(stretches[:, 0])].T
+    firsts = np.flatnonzero(np.append(True, lefts[1:] > np.maximum.accumulate(rights)[:-1]))
+    return np.column_stack([lefts[firsts], np.maximum.reduceat(rights, firsts)])
 
 
 def _columns(boxes: Array, lines: list[int]) -> list[list[int]]:
     across = np.array(lines)[np.argsort(boxes[lines, LEFT])]
-    reach = np.maximum.accumulate(boxes[across, RIGHT])
-    gutters = np.flatnonzero(boxes[across[1:], LEFT] > reach[:-1]) + 1
+    starts = _joined(boxes[across][:, [LEFT, RIGHT]])[1:, 0]
+    gutters = np.searchsorted(boxes[across, LEFT], starts)
     return [column.tolist() for column in np.split(across, gutters)]
 
 

@@ -3,18 +3,23 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
-from stages.ocr.geometry import Quad, length, thickness
+from stages.models.model import Model
+from stages.ocr.geometry import Quad, aspect, length, thickness
 from stages.shapes.gearbox import Layout
-from stages.shapes.gears import Size
+from stages.shapes.gears import INPUT, Size
 from stages.shapes.tensors import Array
 from stages.task import Part, Sample
 
 HEIGHT = 48
+# A glance sees about half the pixels: the line is lower and narrower, and its margins are trimmed.
+GLANCE_HEIGHT = 32
+GLANCE_WIDTH = 0.8
+GLANCE_TRIM = 0.1
 STEP = 8  # columns of input for each step of output
 BLANK = 0
 OUTPUTS = ("classes", "score", "space")
@@ -30,13 +35,18 @@ LEFT_TO_RIGHT_RUN = re.compile(r"[A-Za-z][A-Za-z\d .,:/%+-]*[A-Za-z\d]|\d+(?:[.,
 class Crop(NamedTuple):
     picture: Array
     quad: Quad
+    glance: bool = False
+    """Whether a quick reading will do, where the model has gears for one."""
 
 
 class Reading(NamedTuple):
-    """`scores` holds the probability of each character that is not a space."""
+    """`scores` and `places` have an entry for each character that is not a space."""
 
     text: str
     scores: tuple[float, ...]
+    places: tuple[float, ...] = ()
+    """Where its middle is, from 0 at the quad's left edge to 1 at its right."""
+    glanced: bool = False
 
     @property
     def score(self) -> float:
@@ -50,30 +60,55 @@ class Reading(NamedTuple):
 @dataclass(frozen=True)
 class Recognition:
     alphabet: Sequence[str]
+    can_glance: bool = False
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        heights = {shapes[INPUT][1] for shapes in model.signature.gears}
+        return cls(model.alphabet, GLANCE_HEIGHT in heights)
 
     def sample(self, crop: Crop) -> Sample:
-        width, height = max(round(length(crop.quad)), 1), max(round(thickness(crop.quad)), 1)
-        corners = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
-        pixels = cv2.warpPerspective(
-            crop.picture,
-            cv2.getPerspectiveTransform(corners, crop.quad.astype(np.float32)),
-            (width, height),
-            flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
-        return Sample(pixels, Size(HEIGHT, max(round(width * HEIGHT / height), STEP)), MID_GREY)
+        quad = crop.quad
+        height, width = HEIGHT, HEIGHT * aspect(quad)
+        if crop.glance and self.can_glance:
+            margin = (quad[3] - quad[0]) * GLANCE_TRIM
+            quad = quad + np.array([margin, margin, -margin, -margin])
+            height, width = GLANCE_HEIGHT, width * GLANCE_WIDTH
+        size = Size(height, max(round(width), STEP))
+        return Sample(_straightened(crop.picture, quad), size, MID_GREY)
 
     def decode(self, crop: Crop, layout: Layout, parts: Sequence[Part]) -> Reading:
         classes, scores, space = _stitched(parts)
         classes = np.where(
             (classes == BLANK) & (space > LIKELY_SPACE), len(self.alphabet) - 1, classes
         )
-        kept = (classes != BLANK) & (np.diff(classes, prepend=BLANK) != 0)
-        seen = "".join(self.alphabet[index] for index in classes[kept])
+        # A character is a run of steps, and is as likely as the best of them.
+        starts = np.flatnonzero(np.diff(classes, prepend=-1))
+        kept = classes[starts] != BLANK
+        best = np.maximum.reduceat(scores, starts)[kept].tolist()
+        middles = (starts + np.append(starts[1:], len(classes)))[kept] / 2
+        places = np.minimum(middles * STEP / layout.size.width, 1).tolist()
+        seen = "".join(self.alphabet[index] for index in classes[starts][kept])
         order = logical_order(seen)
-        text, probabilities = "".join(seen[at] for at in order), scores[kept].tolist()
-        inked = tuple(probabilities[at] for at in order if not seen[at].isspace())
-        return Reading(" ".join(text.split()), inked)
+        inked = [at for at in order if not seen[at].isspace()]
+        return Reading(
+            " ".join("".join(seen[at] for at in order).split()),
+            tuple(best[at] for at in inked),
+            tuple(places[at] for at in inked),
+            glanced=layout.size.height == GLANCE_HEIGHT,
+        )
+
+
+def _straightened(picture: Array, quad: Quad) -> Array:
+    width, height = max(round(length(quad)), 1), max(round(thickness(quad)), 1)
+    corners = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
+    return cv2.warpPerspective(
+        picture,
+        cv2.getPerspectiveTransform(corners, quad.astype(np.float32)),
+        (width, height),
+        flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
 
 
 def _stitched(parts: Sequence[Part]) -> list[Array]:

@@ -1,0 +1,22 @@
+"""Which lines get a quick first reading, and which of those a careful second one."""
+
+from collections.abc import Sequence
+
+from stages.ocr.geometry import Quad, aspect
+from stages.ocr.recognition import Reading
+
+# Lengths are in line heights. Signs and captions are the hardest text and cost next to nothing,
+# so only a picture with a few sentences' worth is glanced at.
+ENOUGH_TEXT = 60
+MOST_ERRORS_PER_LENGTH = 0.04
+
+
+def worth_a_glance(quads: Sequence[Quad]) -> bool:
+    return len(quads) > 2 and sum(map(aspect, quads)) >= ENOUGH_TEXT
+
+
+def needs_care(quad: Quad, reading: Reading) -> bool:
+    """Weighs the wrong letters to be expected against the cost of reading the line again."""
+    scored = zip(reading.letters, reading.scores, strict=True)
+    doubts = [1 - score for letter, score in scored if letter.isalnum()]
+    return reading.glanced and (not doubts or sum(doubts) > MOST_ERRORS_PER_LENGTH * aspect(quad))

@@ -1,0 +1,34 @@
+"""Finding where a picture is blank, so that the detector can skip it."""
+
+import cv2
+import numpy as np
+
+from stages.ocr.geometry import Rect
+from stages.shapes.tensors import Array
+
+FAINTEST_INK = 6  # levels in any one channel; the detector sees nothing that is fainter
+# In pixels as the detector sees them.
+MARGIN = 32
+WIDE_GAP = 256
+
+
+def inked_areas(picture: Array, area: Rect, scale: float) -> list[Rect]:
+    """Bands of `area`, from the top, that hold everything in it but plain rows and columns."""
+    pixels = area.cut(picture)
+    rows = _inked(pixels, axis=1)
+    areas = []
+    for band in np.split(rows, np.flatnonzero(np.diff(rows) > WIDE_GAP / scale) + 1):
+        if len(band):
+            # With a plain row either side, the inside of a solid bar counts as ink too.
+            columns = _inked(pixels[max(band[0] - 1, 0) : band[-1] + 2], axis=0)
+            left, right = (columns[0], columns[-1] + 1) if len(columns) else (0, area.width)
+            ink = Rect(int(left), int(band[0]), int(right), int(band[-1]) + 1)
+            margin = max(MARGIN / scale, min(ink.width, ink.height, WIDE_GAP / scale) / 2)
+            areas.append(ink.grown(margin, margin).moved(*area[:2]) & area)
+    return areas
+
+
+def _inked(pixels: Array, axis: int) -> Array:
+    """The numbers of the lines of pixels that change along `axis`."""
+    high, low = (cv2.reduce(pixels, axis, extreme) for extreme in (cv2.REDUCE_MAX, cv2.REDUCE_MIN))
+    return np.flatnonzero((high - low).max(axis=2) >= FAINTEST_INK)
