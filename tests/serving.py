@@ -93,10 +93,12 @@ def serving(data, *arguments, token=None, command=(COMMAND,), **settings):
             assert served.logged("listening"), "".join(served.log)
             served.base_url = served.logged("listening")[0]["url"]
             yield served
+        except BaseException as failure:
+            failure.add_note("".join(["The service's log ends:\n", *served.log[-30:]]))
+            raise
         finally:
             process.kill()
             served.log_reader.join()
-            print(*served.log[-30:], sep="")  # pytest shows it on failure
 
 
 def config_file(folder, **settings):

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import anyio
+import cv2
+import numpy as np
 from anyio.abc import TaskGroup, TaskStatus
 from fastapi import HTTPException
 
@@ -96,9 +98,10 @@ class Service:
             WatchedFolder(e, self.store, self.settings) for e in inputs if not may_be_live(e.input)
         ]
         queues = {UPLOADS, *(f.queue for f in folders), *await self.store.read(jobs.queues)}
-        for entry in inputs:
-            if may_be_live(entry.input):
-                await tasks.start(self._keep_camera, entry)
+        if cameras := [entry for entry in inputs if may_be_live(entry.input)]:
+            await self._warm_up()
+        for entry in cameras:
+            await tasks.start(self._keep_camera, entry)
         for folder in folders:
             tasks.start_soon(folder.watch)
         for queue in queues:
@@ -129,6 +132,15 @@ class Service:
             pass
         await self.store.write(jobs.remove, job)
         await self.uploads.remove(job)
+
+    async def _warm_up(self) -> None:
+        """Lanes compile on first use, and a camera would drop its frames meanwhile."""
+        picture = np.full((96, 320, 3), 255, np.uint8)
+        cv2.putText(picture, "2468", (20, 60), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (0, 0, 0), 3)
+        pictures = [picture] * files_at_once(self.ocr.settings)
+        async with self.ocr.stream(pictures, roi=(0, 0, 1, 1)) as frames:
+            async for _ in frames:
+                pass
 
     async def _keep_camera(self, entry: ConfiguredInput, *, task_status: TaskStatus[None]) -> None:
         """The pipeline reconnects by itself. This is for a stream that fails all the same."""

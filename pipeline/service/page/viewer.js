@@ -52,7 +52,10 @@ function open(title, file, tag) {
   $("picture").replaceChildren();
   $("lines").replaceChildren();
   if (!file) return;
-  const media = element(tag, { src: URL.createObjectURL(file), alt: title, controls: true });
+  const media = element(tag, { src: URL.createObjectURL(file), alt: title });
+  // A video's controls would cover its subtitles.
+  $("picture").onpointerenter = () => (media.controls = true);
+  $("picture").onpointerleave = ({ pointerType }) => (media.controls = pointerType !== "mouse");
   media.onerror = () => media.remove(); // such as a PDF: its boxes are drawn on a blank page
   $("picture").append(media);
 }
@@ -100,10 +103,23 @@ function draw({ width, height }, rows, chosen) {
     const box = shape("polygon", { points: row.box.join(" "), class: row === chosen && "chosen" });
     box.append(Object.assign(shape("title"), { textContent: `${row.text} (${row.score})` }));
     box.onclick = () => row.node?.focus();
-    boxes.append(box);
+    boxes.append(box, lettering(row));
   }
   $("picture").querySelector("svg")?.remove();
   $("picture").append(boxes);
+}
+
+/** Shown only where there is no picture. */
+function lettering({ text, box: [[x, y], [rightX, rightY], , [belowX, belowY]] }) {
+  const size = Math.hypot(belowX - x, belowY - y);
+  const turn = (Math.atan2(rightY - y, rightX - x) * 180) / Math.PI;
+  const node = shape("text", {
+    transform: `translate(${x} ${y}) rotate(${turn}) translate(0 ${0.75 * size})`,
+    "font-size": 0.75 * size,
+    textLength: Math.hypot(rightX - x, rightY - y),
+    lengthAdjust: "spacingAndGlyphs",
+  });
+  return Object.assign(node, { textContent: text });
 }
 
 function shape(tag, attributes = {}) {
