@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -73,7 +74,7 @@ def test_a_local_cluster_keeps_to_loopback_and_ends_with_the_run():
                 commands += process.cmdline()
         os.killpg(run.pid, signal.SIGINT)  # as a terminal does
         lines, complaints = (first + run.stdout.read()).splitlines(), run.stderr.read()
-    assert any(socket.status == "LISTEN" for socket in sockets)
+    assert any(each.status == "LISTEN" for each in sockets)
     assert all(is_loopback(end) for s in sockets for end in (s.laddr, s.raddr) if end)
     assert not any(word.endswith("dashboard.py") for word in commands)  # it probes for clouds
     assert (run.returncode, set(lines)) == (130, {first.strip()})
@@ -81,6 +82,13 @@ def test_a_local_cluster_keeps_to_loopback_and_ends_with_the_run():
     assert "Traceback" not in complaints
     _, alive = psutil.wait_procs(family, 30)
     assert [p for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_an_address_that_does_not_answer_is_refused():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        result = streamocr("run", RECEIPT, "--ray", f"127.0.0.1:{deaf.getsockname()[1]}")
+    assert (result.returncode, "Connection refused" in result.stderr) == (2, True)
 
 
 def test_without_the_extra_the_message_says_what_to_install():
@@ -170,6 +178,18 @@ async def test_a_file_that_kills_every_worker_costs_no_other_its_result(spread, 
     before, error, after = await spread([tmp_path / "*.png"], scopes=[scope])
     assert (before.height, after.height, after.result) == (12, 14, {"y": [[255, 255, 255]]})
     assert (error.code, error.message[:9]) == ("failed", "3 workers")
+
+
+async def test_workers_that_died_while_idle_are_not_held_against_a_file(ray, monkeypatch):
+    from pipeline.cluster import driver, errand
+
+    monkeypatch.setattr(errand, "MOST_LOSSES", 1)
+    async with driver.Cluster(Pipeline(threads=1).settings, workers=1) as cluster:
+        actor = cluster._pool.seats[0].actor
+        with suppress(ray.exceptions.RayError):
+            await actor.__ray_call__.remote(lambda _: os._exit(1))
+        async with cluster.stream(expand(RECEIPT)) as stream:
+            assert [record.type async for record in stream] == ["frame"]
 
 
 def identity(folder):

@@ -3,16 +3,19 @@
 import logging
 import os
 import secrets
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 from stages.devices.cores import usable_cores
 from stages.errors import SetupError
 
 LOCAL = "local"
+KNOCK_SECONDS = 10
 QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 
 
@@ -51,9 +54,17 @@ def _connect(address: str) -> None:
         if address == LOCAL:
             _start_local()
         else:
+            _knock(address)
             ray.init(address, **QUIET)
     except Exception as error:
         raise SetupError(f"cannot use the Ray cluster '{address}': {error}") from error
+
+
+def _knock(address: str) -> None:
+    """Ray would try a wrong address for many minutes, deaf to Ctrl-C."""
+    parts = urlsplit(address if "://" in address else f"//{address}")
+    if parts.port:
+        socket.create_connection((parts.hostname, parts.port), KNOCK_SECONDS).close()
 
 
 def _start_local() -> None:

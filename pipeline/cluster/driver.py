@@ -56,8 +56,8 @@ class Cluster:
 
     def stats(self) -> Stats:
         """Those of one worker."""
-        stats: Stats = ray.get(self._pool.seats[0].actor.stats.remote())
-        return stats
+        seats = self._pool.seats
+        return ray.get(seats[0].actor.stats.remote()) if seats else Stats("no worker", {})
 
     @asynccontextmanager
     async def stream(

@@ -48,6 +48,7 @@ class Errand:
             self._source = replace(source, content=error)
         self._is_long = self.is_video or len(self._pages) > 1
         self._next_page = self._losses = 0
+        self._is_suspect = False
         self._running: tuple[Any, int] | None = None
         self._backlog = SpooledTemporaryFile(BYTES_IN_MEMORY)  # noqa: SIM115  # see `close`
         self._added, self._offsets = anyio.create_memory_object_stream[int](float("inf"))
@@ -56,11 +57,11 @@ class Errand:
         with self._added:
             while self._losses < MOST_LOSSES:
                 # After a loss it goes alone, so that a file that kills workers harms no other.
-                async with pool.borrow(alone=self._is_long or self._losses > 0) as seat:
+                async with pool.borrow(alone=self._is_long or self._is_suspect) as seat:
                     if await self._attempt(seat.actor):
                         return
                     seat.lost.set()
-                    self._losses += 1
+                    self._is_suspect = True
             self._fail(f"{MOST_LOSSES} workers in a row were lost while reading it")
 
     async def records(self) -> AsyncIterator[Record]:
@@ -102,9 +103,11 @@ class Errand:
 
     async def _read(self, actor: Any, ticket: int) -> None:
         left = ",".join(str(index + 1) for index in self._pages if index >= self._next_page)
-        if (self._next_page and not left) or (self._finishing and not self._losses):
+        if (self._next_page and not left) or self._finishing:
             return
-        if self._file and not await actor.sees.remote(self._file):
+        shared = await actor.sees.remote(self._file)
+        self._losses += 1  # until it gets further; a worker that was dead already does not count
+        if self._file and not shared:
             await _send(self._file.path, actor, ticket)
         pages = left if self._next_page else None
         await actor.start.remote(ticket, self._source, self._preset, pages, self.resume)

@@ -54,8 +54,8 @@ class Worker:
     async def stats(self) -> Stats:
         return self._ocr.stats()
 
-    async def sees(self, file: Fingerprint) -> bool:
-        return await anyio.to_thread.run_sync(file.is_here)
+    async def sees(self, file: Fingerprint | None) -> bool:
+        return file is not None and await anyio.to_thread.run_sync(file.is_here)
 
     async def receive(self, ticket: int, chunk: bytes) -> None:
         reading = self._readings.setdefault(ticket, _Reading())
