@@ -8,6 +8,7 @@ from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field, InstanceOf, JsonValue, TypeAdapter
+from pydantic.json_schema import SkipJsonSchema
 
 from stages.ocr.geometry import Quad
 from stages.shapes.tensors import Array
@@ -51,7 +52,9 @@ class Frame:
     result: JsonValue = None
     """What `scopes` that hold another model made of the picture."""
     shown_at: datetime | None = None
-    picture: InstanceOf[Array] | None = field(default=None, compare=False, repr=False)
+    picture: SkipJsonSchema[InstanceOf[Array] | None] = field(
+        default=None, compare=False, repr=False
+    )
     """The RGB pixels that the boxes refer to. Only with the `pictures` option, and not in JSON."""
 
     @property

@@ -1,5 +1,7 @@
 """Containers, timestamps and pixel formats: the same spans as a player would show."""
 
+import math
+import subprocess
 from fractions import Fraction
 
 import av
@@ -7,7 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support import HEIGHT, WIDTH, encoded, film, records, spans, subtitled, timeline
+from pipeline import ConfigError, Pipeline
+from programs import program
+from support import HEIGHT, WIDTH, encoded, film, page, records, spans, subtitled, timeline, write
 
 CUES = [(0.4, 1.2, "First line here"), (1.6, 2.6, "And then another")]
 paint = subtitled(CUES)
@@ -113,3 +117,103 @@ async def test_audio_and_playlists_are_refused(tmp_path):
     (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile private.mp4\n")
     audio, playlist = await records([tmp_path / "a.m4a", tmp_path / "list.mp4"])
     assert (audio.message, playlist.code) == ("the file holds no video stream", "unsupported")
+
+
+X264 = "-c:v libx264 -preset ultrafast"
+TO_HDR = "zscale=tin=bt709:pin=bt709:min=bt709:t=smpte2084:p=bt2020:m=bt2020nc:npl=100"
+MADE_BY_FFMPEG = {
+    "hdr.mp4": f"-vf {TO_HDR},format=yuv420p10le -color_trc smpte2084 -colorspace bt2020nc {X264}",
+    "rare-matrix.mp4": f"-colorspace bt2020c {X264}",
+    "mirrored.mp4": f"-vf hflip {X264} -bsf:v h264_metadata=display_orientation=insert:flip=1",
+    "fields.ts": "-vf fps=50,tinterlace=4 -flags +ilme+ildct -b:v 3M -bf 2",
+    "wrapping.ts": "-c copy -output_ts_offset 95441.5",
+    "fragments.mp4": "-c copy -movflags frag_keyframe+empty_moov",
+    "longer-sound.mkv": "-f lavfi -i sine=d=6 -c:v copy -c:a flac",
+    "cover.mp4": "-i cover.png -map 1 -map 0 -c copy -disposition:v:0 attached_pic",
+    "unmarked-cover.mkv": "-i cover.png -map 1 -map 0 -c copy",
+    "raw.mjpeg": "-q:v 4",
+    "packed.avi": "-c:v rawvideo -pix_fmt yuyv422",
+}
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ffmpeg")
+    page("Cover").save(folder / "cover.png")
+    return film(folder / "plain.mp4", paint, 3)
+
+
+def converted(plain, arguments, name):
+    command = [program("ffmpeg"), "-nostdin", "-v", "error", "-i", plain, *arguments.split(), name]
+    subprocess.run(command, cwd=plain.parent, check=True)
+    return plain.parent / name
+
+
+@pytest.mark.parametrize("name", MADE_BY_FFMPEG)
+async def test_the_same_spans_from_what_ffmpeg_writes(plain, name):
+    assert await spans(converted(plain, MADE_BY_FFMPEG[name], name)) == CUES
+
+
+@pytest.mark.parametrize("name", ["late-start.mkv", "late-start.ts"])
+async def test_a_recording_that_begins_between_key_frames_is_not_damaged(plain, name):
+    assert await spans(converted(plain, "-ss 0.2 -c copy -copyinkf", name)) == [
+        (0, 0.6, CUES[1][2])
+    ]
+
+
+async def test_broadcasts_that_were_joined_play_on(tmp_path):
+    first = film(tmp_path / "a.ts", paint, 2)
+    second = film(tmp_path / "b.ts", lambda time: paint(time + 2), 1, offset=3600)
+    assert timeline(await records(first.read_bytes() + second.read_bytes())) == CUES
+
+
+@pytest.mark.parametrize("ink", ["black", "white"])
+async def test_an_animation_on_transparency(ink):
+    clear = "#00000000" if ink == "black" else "#ffffff00"
+    first, second = (
+        write(Image.new("RGBA", (320, 96), clear), (30, 30), text, fill=ink)
+        for text in ("Sale today", "Half price")
+    )
+    png = encoded(first, save_all=True, append_images=[second], duration=1000)
+    assert await spans(png) == [(0, 1, "Sale today"), (1, 2, "Half price")]
+
+
+async def test_damaged_packets_cost_only_their_own_frames(tmp_path):
+    data = bytearray(film(tmp_path / "a.mp4", paint, 8).read_bytes())
+    middle = len(data) * 2 // 3
+    data[middle : middle + 3000] = bytes(3000)
+    *found, error = await records(bytes(data))
+    assert (timeline(found), error.code) == (CUES, "damaged")
+
+
+async def test_progress_through_a_video(plain):
+    async with (
+        Pipeline(video={"frame_rate": 25}) as ocr,
+        ocr.stream(plain, pictures=True) as stream,
+    ):
+        assert (await anext(stream)).picture.shape == (HEIGHT, WIDTH, 3)
+        (progress,) = stream.progress.values()
+    assert (0 < progress.done < 1, progress.total, progress.unit) == (True, 3, "seconds")
+
+
+async def test_scopes_that_read_no_text_sample_frames_in_order_and_resume(plain):
+    settings = {"config": "detection", "video": {"frame_rate": 2, "sweep": 1}}
+    found = await records(plain, settings, updates=True)
+    frames = [each for each in found if each.type == "frame"]
+    cued = [
+        any(math.dist(np.mean(line.box, 0), (320, 315)) < 9 for line in f.lines) for f in frames
+    ]
+    assert [frame.time for frame in frames] == [0, 0.5, 1, 1.5, 2, 2.5]
+    assert cued == [False, True, True, False, True, True]
+    checkpoint = [each for each in found if each.type == "checkpoint"][1]
+    rest = [each for each in found[found.index(checkpoint) :] if each.type == "frame"]
+    assert await records(plain, settings, resume=checkpoint) == rest
+    assert [each.time for each in await records(plain, {"config": "detection"})] == [0, 1, 2]
+    with pytest.raises(ConfigError, match="roi"):
+        await records(plain, settings, roi=(0, 0, 9, 9))
+
+
+async def test_frames_of_a_video_have_words_on_request(plain):
+    found = await records(plain, {"video": {"frame_rate": 1}}, words=True)
+    (line,) = next(each for each in found if each.type == "frame" and each.lines).lines
+    assert [word.text for word in line.words] == CUES[0][2].split()

@@ -14,6 +14,7 @@ from typing import IO, Any, NamedTuple
 
 from pipeline.settings.sources import VideoSettings
 from pipeline.sources import relay
+from pipeline.sources.shots import LONGEST_SPLICED_STEP
 from pipeline.sources.urls import SCHEMES, Url
 from pipeline.sources.video import ANY_METADATA, CONTAINERS
 from stages.errors import InputError
@@ -22,7 +23,6 @@ MOST_WAITING = 32_000_000  # bytes
 MOST_LAG = 1.0  # seconds
 # HLS comes a segment at a time. Its packets fall due this much faster than they play.
 HASTE = 0.9
-LONGEST_PAUSE = 10.0  # a longer step between timestamps is a jump, and no reason to wait
 
 # Neither `file` nor any other way to this machine is here, whatever a playlist asks for.
 PROTOCOLS = "tcp,udp,tls,rtp,rtmp,rtmps,http,https,httpproxy,crypto"
@@ -154,7 +154,7 @@ class Connection:
             step = (packet.stamp or 0) / 1e6 - self._latest
             if not -1 < step < 0:  # as it is for a reordered frame
                 self._latest += step
-            self._due = max(now, self._due + HASTE * step * (0 < step < LONGEST_PAUSE))
+            self._due = max(now, self._due + HASTE * step * (0 < step < LONGEST_SPLICED_STEP))
             if packet.key and self._waiting and now - self._waiting[0].due > MOST_LAG:
                 self.dropped += len(self._waiting)
                 self._waiting.clear()

@@ -1,12 +1,14 @@
-"""Images as a viewer shows them: upright, 8-bit RGB, on a backdrop that shows their text."""
+"""Image files and their pages, opened as forgivingly as a viewer opens them."""
 
+import io
+import re
+from contextlib import suppress
 from typing import BinaryIO
 
-import cv2
-import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 from pillow_heif import register_heif_opener
 
+from pipeline.sources.pixels import pixels_of, too_large
 from stages.errors import InputError
 from stages.shapes.tensors import Array
 
@@ -14,87 +16,99 @@ register_heif_opener()
 
 # Pillow's other formats are obscure, or run outside programs.
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000")
-MOST_PIXELS = 150_000_000
-LONGEST_SIDE = 100_000
 MOST_PAGES = 20_000
+JPEG_START, JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+
+_SIGNATURE = re.compile(
+    rb"(?P<JPEG>\xff\xd8\xff)|(?P<PNG>\x89PNG)|(?P<TIFF>II[*+]\0|MM\0[*+])|(?P<GIF>GIF8)"
+    rb"|(?P<WebP>RIFF....WEBP)|(?P<HEIC>....ftyp(heic|heix|mif1))|(?P<AVIF>....ftypavif)",
+    re.DOTALL,
+)
+_PNG_NOTES = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
+_THUMBNAIL = 1  # a bit of a TIFF's NewSubfileType
 
 
-def open_image(file: BinaryIO) -> Image.Image:
+class Document:
+    """Raises `UnidentifiedImageError` for a file that is no image."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._image = _open(file)
+        self._frames = _page_frames(self._image)
+        self.pages = len(self._frames)
+
+    @property
+    def is_video(self) -> bool:
+        image = self._image
+        if image.format == "JPEG" and not {"exif", "xmp"} & image.info.keys():
+            self._file.seek(0)  # raw MJPEG is one JPEG after another, which all begin alike
+            start = self._file.read(4_000_000)
+            return start.count(JPEG_END + start[:12]) >= 2
+        return image.format in ("GIF", "PNG") and getattr(image, "is_animated", False)
+
+    def render(self, index: int) -> Array:
+        self._image.seek(self._frames[index])
+        try:
+            return pixels_of(self._image)
+        except OSError:
+            if self._image.format == "JPEG" and (pixels := self._with_its_end()) is not None:
+                return pixels
+            raise
+
+    def close(self) -> None:
+        self._image.close()
+
+    def _with_its_end(self) -> Array | None:
+        """Some cameras leave out the last two bytes. If more is missing, a corner stays grey."""
+        self._file.seek(0)
+        pixels = pixels_of(_open(io.BytesIO(self._file.read() + JPEG_END)))
+        corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]]
+        return None if (corners == 128).all(axis=1).any() else pixels
+
+
+def _open(file: BinaryIO) -> Image.Image:
+    file.seek(0)
+    signature = _SIGNATURE.match(file.read(12))
+    kind = signature and signature.lastgroup
     try:
-        return Image.open(file, formats=FORMATS)
+        with suppress(*(OSError, ValueError) if kind else ()):
+            return Image.open(file, formats=FORMATS)
+        with suppress(OSError):
+            if kind == "PNG":
+                return Image.open(_without_notes(file), formats=FORMATS)
     except Image.DecompressionBombError:
-        raise _too_large("the picture") from None
+        raise too_large("the picture") from None
+    raise InputError(f"the {kind} file is damaged, or of a rare kind")
 
 
-def page_frames(image: Image.Image) -> list[int]:
-    """The frames that are pages. Where the file breaks off, one more stands for the error."""
-    frames = [image.tell()]
+def _without_notes(png: BinaryIO) -> BinaryIO:
+    """Pillow refuses a picture over one overlong or miswritten comment or colour profile."""
+    png.seek(0)
+    data, at = png.read(), 8
+    kept = [data[:at]]
+    while at < len(data) and data[at + 4 : at + 8] not in (b"IDAT", bytes(4)):
+        end = at + 12 + int.from_bytes(data[at : at + 4])
+        if data[at + 4 : at + 8] not in _PNG_NOTES:
+            kept.append(data[at:end])
+        at = end
+    return io.BytesIO(b"".join([*kept, data[at:]]))
+
+
+def _page_frames(image: Image.Image) -> list[int]:
+    """Where the file breaks off, one more frame stands for the error."""
+    frames, width = [image.tell()], image.width
     paged = image.format in ("TIFF", "WEBP", "AVIF")  # elsewhere, extra frames are previews
-    for frame in range(1, MOST_PAGES + 1 if paged else 0):
+    for frame in range(1, 2 * MOST_PAGES if paged else 0):
         try:
             image.seek(frame)
+            kind = getattr(image, "tag_v2", {}).get(ExifTags.Base.NewSubfileType, 0)
+            if not (kind & _THUMBNAIL and image.width < width):
+                frames.append(frame)
+                width = image.width
         except EOFError:
             break
         except Exception:
             return [*frames, frame]
-        frames.append(frame)
+        if len(frames) > MOST_PAGES:
+            break
     return frames
-
-
-def page_of(image: Image.Image, frames: list[int], index: int) -> Array:
-    image.seek(frames[index])
-    return pixels_of(image)
-
-
-def check_size(width: int, height: int) -> None:
-    if width * height > MOST_PIXELS or max(width, height) > LONGEST_SIDE:
-        raise _too_large(f"{width}x{height}")
-    if not width * height:
-        raise InputError("the picture has no pixels")
-
-
-def _too_large(what: str) -> InputError:
-    limits = f"{MOST_PIXELS // 10**6} megapixels, and {LONGEST_SIDE:,} pixels a side"
-    return InputError(f"{what} is over the limit of {limits}", "too_large")
-
-
-def pixels_of(image: Image.Image) -> Array:
-    check_size(*image.size)
-    image = ImageOps.exif_transpose(_with_square_pixels(image))
-    if image.mode.startswith(("I", "F")):  # deep greys seldom use their whole range
-        deep = np.asarray(image, np.float32)
-        image = Image.fromarray(
-            cv2.normalize(deep, deep.copy(), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-        )
-    if image.has_transparency_data:
-        image = _flattened(image.convert("RGBA"))
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
-
-
-def pixels_in_memory(held: Image.Image | Array) -> Array:
-    if isinstance(held, Image.Image):
-        return pixels_of(held)
-    if held.dtype != np.uint8 or held.ndim < 2 or held.shape[2:] not in ((), (3,), (4,)):
-        shape = "x".join(map(str, held.shape))
-        raise InputError(f"an array must be uint8 grey, RGB or RGBA, not {held.dtype} {shape}")
-    check_size(held.shape[1], held.shape[0])
-    return held.copy() if held.shape[2:] == (3,) else pixels_of(Image.fromarray(held))
-
-
-def _with_square_pixels(image: Image.Image) -> Image.Image:
-    """A fax has half as many dots down as across."""
-    across, down = map(float, image.info.get("dpi", (0, 0)))
-    if image.format != "TIFF" or not down > 0 or not 1.2 < across / down < 5:
-        return image
-    size = image.width, round(image.height * across / down)
-    check_size(*size)
-    return image.resize(size)
-
-
-def _flattened(image: Image.Image) -> Image.Image:
-    """On white, black or grey: whichever the visible pixels resemble least."""
-    shades = np.array(image.convert("L").histogram(image.getchannel("A")))
-    backdrop = min((255, 0, 128), key=lambda shade: shades[max(shade - 50, 0) : shade + 50].sum())
-    flat = Image.new("RGB", image.size, (backdrop,) * 3)
-    flat.paste(image, mask=image)
-    return flat

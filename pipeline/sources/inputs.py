@@ -12,7 +12,7 @@ from typing import BinaryIO, TypeAlias
 import numpy as np
 from PIL import Image
 
-from pipeline.sources.images import pixels_in_memory
+from pipeline.sources.pixels import pixels_in_memory
 from pipeline.sources.urls import Url, as_url
 from pipeline.threads import Threads
 from stages.errors import InputError, as_input_error
@@ -20,7 +20,8 @@ from stages.shapes.tensors import Array
 
 # A file with one of these suffixes is an error, not a stray, when it cannot be read.
 MEDIA_SUFFIX = re.compile(
-    r"\.(png|jpe?g|tiff?|webp|avif|hei[cf]|bmp|gif|pdf|mp4|m4v|mov|mkv|webm|avi|flv|wmv|mpe?g)",
+    r"\.(png|jpe?g|jfif|jp2|tiff?|webp|avif|hei[cf]|bmp|gif|pdf"
+    r"|mp4|m4v|mov|3gp|mkv|webm|avi|flv|wmv|mpe?g|m2ts)",
     re.IGNORECASE,
 )
 
@@ -106,10 +107,16 @@ def expand(item: Input, name: str | None = None) -> Iterator[Source]:
         yield from _walk(Path(text), name, set())
     elif os.path.lexists(text):
         yield source
-    elif matches := glob.glob(text, recursive=True):  # noqa: PTH207  # Path.glob needs a root
+    elif matches := _matches(text) or _matches(text.replace("[", "[[]")):  # in `[2024] bills/*`
         yield from _each(list(map(Path, matches)), name, set(), descend="**" not in text)
     else:
         yield Source(source.name, InputError("no such file, folder or match", "not_found"))
+
+
+def _matches(pattern: str) -> list[str]:
+    if "\0" in pattern:
+        return []
+    return glob.glob(pattern, recursive=True)  # noqa: PTH207  # Path.glob needs a root
 
 
 def _walk(folder: Path, name: str | None, ancestors: set[Path]) -> Iterator[Source]:

@@ -1,11 +1,9 @@
 """What a source holds, known by its content and never by its suffix."""
 
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import partial
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
 import numpy as np
 from PIL import UnidentifiedImageError
@@ -18,6 +16,8 @@ from stages.errors import InputError, as_input_error
 from stages.shapes.tensors import Array
 
 # The PDF and video modules are imported on first use: their libraries are slow to load.
+if TYPE_CHECKING:
+    from pipeline.sources import pdf
 
 
 class Contents(NamedTuple):
@@ -61,15 +61,14 @@ def _survey_file(source: Source) -> Contents:
         head = file.read(1024)
         if not head:
             raise InputError("the file is empty", "unsupported")
-        with suppress(UnidentifiedImageError), images.open_image(file) as image:
-            if image.format in ("GIF", "PNG") and getattr(image, "is_animated", False):
-                return Contents("video")
-            return Contents("image", len(images.page_frames(image)))
-        if b"%PDF-" in head:
-            from pipeline.sources import pdf
-
-            with pdf.opened(file) as document:
-                return Contents("pdf", document.pages)
+        try:
+            with closing(images.Document(file)) as image:
+                if not image.is_video:
+                    return Contents("image", image.pages)
+        except UnidentifiedImageError:
+            if b"%PDF-" in head:
+                with closing(_pdf_document(file)) as document:
+                    return Contents("pdf", document.pages)
     from pipeline.sources.video import length_of
 
     return Contents("video", seconds=length_of(source))
@@ -81,28 +80,34 @@ class Pages:
     def __init__(self, source: Source, contents: Contents) -> None:
         self._source, self._contents = source, contents
         self._stack = ExitStack()
-        self._load: Callable[[int], Array] | None = None
+        self._document: images.Document | pdf.Document | None = None
 
     def load(self, index: int) -> Array:
-        with as_input_error():
-            self._load = self._load or self._stack.enter_context(self._opened())
-            return self._load(index)
+        if isinstance(self._source.content, np.ndarray):
+            return self._source.content
+        try:
+            with as_input_error():
+                self._document = self._document or self._open()
+                return self._document.render(index)
+        except InputError as error:
+            page = f"page {index + 1}: " if self._contents.pages > 1 else ""
+            raise InputError(f"{page}{error}", error.code) from error
 
     def close(self) -> None:
         self._stack.close()
 
-    @contextmanager
-    def _opened(self) -> Iterator[Callable[[int], Array]]:
-        if isinstance(held := self._source.content, np.ndarray):
-            yield lambda _: held
-        elif self._contents.kind == "pdf":
-            from pipeline.sources import pdf
+    def _open(self) -> "images.Document | pdf.Document":
+        file = self._stack.enter_context(self._source.open())
+        kind = _pdf_document if self._contents.kind == "pdf" else images.Document
+        document = kind(file)
+        self._stack.callback(document.close)
+        return document
 
-            with self._source.open() as file, pdf.opened(file) as document:
-                yield document.render
-        else:
-            with self._source.open() as file, images.open_image(file) as image:
-                yield partial(images.page_of, image, images.page_frames(image))
+
+def _pdf_document(file: BinaryIO) -> "pdf.Document":
+    from pipeline.sources import pdf
+
+    return pdf.Document(file)
 
 
 def load_page(source: Source, contents: Contents, index: int) -> Array:

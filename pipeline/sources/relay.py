@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
-from av.video import VideoStream
+from av.video import VideoFrame, VideoStream
 
 
 class Request(NamedTuple):
@@ -37,7 +37,7 @@ class Header(NamedTuple):
     extradata: bytes | None
     size: tuple[int, int]
     aspect: Fraction | None
-    rotation: int
+    matrix: bytes | None
     rate: Fraction | None
     finite: bool
     seconds: float | None
@@ -101,10 +101,10 @@ def _messages(request: Request) -> Iterator[Header | Packet]:
 def _header(
     container: InputContainer, stream: VideoStream, first: "av.Packet[Any]", *, is_web: bool
 ) -> Header:
-    context, rotation = stream.codec_context, 0
+    context, matrix = stream.codec_context, None
     extradata = context.extradata
     with suppress(av.FFmpegError):  # only a decoded frame tells the container's rotation
-        rotation = next((frame.rotation for frame in context.decode(first) + context.decode()), 0)
+        matrix = next(map(display_matrix, context.decode(first) + context.decode()), None)
     seconds = (container.duration or 0) / av.time_base
     sized = is_web and container.format.name != "hls" and (container.size or 0) > 0
     return Header(
@@ -112,13 +112,19 @@ def _header(
         extradata=extradata,
         size=(context.width, context.height),
         aspect=_fraction(stream.sample_aspect_ratio),
-        rotation=rotation,
+        matrix=matrix,
         rate=_fraction(stream.guessed_rate),
         finite=is_web and (seconds > 0 or sized),
         seconds=seconds or None,
         promised=promised_length(stream),
         offset=0.0,
     )
+
+
+def display_matrix(frame: VideoFrame) -> bytes | None:
+    """How a player turns or mirrors it."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    return None if matrix is None else bytes(matrix)
 
 
 def promised_length(stream: VideoStream) -> float:

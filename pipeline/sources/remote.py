@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from fractions import Fraction
 from time import monotonic
@@ -14,7 +15,7 @@ from av.video.codeccontext import VideoCodecContext
 
 from pipeline.settings import Settings
 from pipeline.sources.connection import MOST_LAG, Arrival, Connection
-from pipeline.sources.relay import Header
+from pipeline.sources.relay import Header, display_matrix
 from pipeline.sources.shots import Screen, Shot, Timeline, check_size
 from pipeline.sources.urls import Url
 from pipeline.sources.video import DAMAGED_PACKETS, check_reached, prepare_decoder, truncation
@@ -69,13 +70,15 @@ class Remote:
         with self.connection.opened() as header:
             if header is None or (header.finite and self._after):  # a broadcast that is over
                 return
-            decoder, until = _decoder_for(header), 0.0
+            decoder, until, counted = _decoder_for(header), 0.0, 0
             try:
                 for screen, frame, start, until in self._timed(header, decoder):
+                    stands_in, counted = self.dropped > counted, self.dropped
                     if start >= self._end:
                         return
                     if until > self._start:
-                        yield screen.shot(frame, max(start, self._start), min(until, self._end))
+                        shot = screen.shot(frame, max(start, self._start), min(until, self._end))
+                        yield replace(shot, stands_in=stands_in)
             finally:
                 decoder.flush_buffers()
             if header.finite and not self.connection.stopped:
@@ -91,7 +94,7 @@ class Remote:
             return
         current, previous = first
         aspect = header.aspect or decoder.sample_aspect_ratio
-        screen = Screen(current, aspect, header.rotation or current.rotation)
+        screen = Screen(current, aspect, header.matrix or display_matrix(current))
         live, lag = not header.finite, MOST_LAG
         shown = max(self._clock.time_of(previous.at), self._after) if live else header.offset
         timeline, failure = Timeline(_stamp(current), shown, spliced=live), None

@@ -29,7 +29,7 @@ class Url:
 
     @property
     def may_be_live(self) -> bool:
-        return not (self.is_web and _FILE.search(self._path))
+        return self.scheme in SCHEMES and not (self.is_web and _FILE.search(self._path))
 
     @property
     def is_surely_live(self) -> bool:

@@ -12,17 +12,19 @@ from av.stream import Disposition
 from av.video import VideoFrame, VideoStream
 from av.video.codeccontext import VideoCodecContext
 
+from pipeline.sources.images import JPEG_START
 from pipeline.sources.inputs import Source
-from pipeline.sources.relay import promised_length
-from pipeline.sources.shots import MOST_PIXELS, Screen, Shot, Timeline, check_size
+from pipeline.sources.relay import display_matrix, promised_length
+from pipeline.sources.shots import LONGEST_STEP, MOST_PIXELS, Screen, Shot, Timeline, check_size
 from stages.devices.cores import usable_cores
 from stages.errors import InputError
 
 # FFmpeg would also follow playlists to other files and hosts, and play a text file as video.
 CONTAINERS = (
-    "mov,matroska,avi,flv,mpegts,mpeg,mpegvideo,asf,ogg,mxf,nut,dv,rm,ivf,obu,"
+    "mov,matroska,avi,flv,mpegts,mpeg,mpegvideo,asf,ogg,mxf,nut,wtv,dv,rm,ivf,obu,"
     "h264,hevc,m4v,mjpeg,yuv4mpegpipe,gif,apng,mp3,wav,flac,aac"
 )
+PIXEL_LIMIT = {"max_pixels": str(2 * MOST_PIXELS)}  # for a stream that outgrows its header
 DAMAGED_PACKETS = "some of the video's packets are damaged, and were skipped"
 # PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8. Later ones lack the option.
 ANY_METADATA: dict[str, Any] = (
@@ -32,24 +34,11 @@ ANY_METADATA: dict[str, Any] = (
 
 @contextmanager
 def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
-    target = f"file:{source.content}" if isinstance(source.content, Path) else source.open()
-    try:
-        container = av.open(
-            target,
-            "r",
-            container_options={"format_whitelist": CONTAINERS},
-            **ANY_METADATA,
-        )
-    except av.FFmpegError as error:
-        with source.open() as file:
-            if file.read(8).endswith(b"ftyp"):
-                raise InputError("the video has no index: it is truncated or damaged") from error
-        raise InputError("not an image, PDF or video in a known format", "unsupported") from error
-    with container:
+    with _open_container(source, PIXEL_LIMIT) as container:
         moving = (
             s for s in container.streams.video if Disposition.attached_pic not in s.disposition
         )
-        stream = next(moving, None)
+        stream = min(moving, key=_is_cover, default=None)
         if stream is None:
             raise InputError("the file holds no video stream", "unsupported")
         if stream.codec_context is None:
@@ -58,14 +47,44 @@ def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
         yield container, stream
 
 
+def _open_container(source: Source, decoding: dict[str, str]) -> InputContainer:
+    """Opening decodes a frame or two, with these options."""
+    with source.open() as file:
+        head = file.read(8)
+    try:
+        container: InputContainer = av.open(
+            f"file:{source.content}" if isinstance(source.content, Path) else source.open(),
+            "r",
+            format="mjpeg" if head.startswith(JPEG_START) else None,
+            container_options={"format_whitelist": CONTAINERS},
+            options=decoding,
+            **ANY_METADATA,
+        )
+    except av.FFmpegError as error:
+        if head.endswith(b"ftyp"):
+            raise InputError("the video has no index: it is truncated or damaged") from error
+        raise InputError("not an image, PDF or video in a known format", "unsupported") from error
+    return container
+
+
+def _is_cover(stream: VideoStream) -> bool:
+    """Not every program marks one. A stream with no decoder is no better."""
+    context = stream.codec_context
+    return context is None or (context.name in ("png", "mjpeg", "bmp") and stream.frames <= 1)
+
+
 def length_of(source: Source) -> float | None:
     """Seconds, as the container states or estimates them."""
-    with open_video(source) as (container, _):
+    with open_video(source) as (container, stream):
+        if not stream.codec_context.width:  # as it is when the decoder has refused the size
+            with _open_container(source, {"skip_frame": "all"}) as undecoded:
+                for each in undecoded.streams.video:
+                    check_size(each.width, each.height)
         return (container.duration or 0) / av.time_base or None
 
 
 def prepare_decoder(decoder: VideoCodecContext, *, threaded: bool) -> None:
-    decoder.options = {"max_pixels": str(2 * MOST_PIXELS)}  # a stream can grow past its header
+    decoder.options = dict(PIXEL_LIMIT)
     decoder.thread_type = "AUTO"
     # FFmpeg's own rule, but for the cores that a container really has.
     decoder.thread_count = min(usable_cores() + 1, 16) if threaded else 1
@@ -115,18 +134,24 @@ class _Decoding:
         current = next(frames, None)
         if current is None:
             raise InputError("no frame of the video can be decoded")
-        screen = Screen(current, self._stream.sample_aspect_ratio, current.rotation)
-        time = 0.0
-        if seek_to is not None:
-            frames, current, time = self._seek(self._stamp(current) or 0.0, seek_to)
+        screen = Screen(current, self._stream.sample_aspect_ratio, display_matrix(current))
+        time, origin = 0.0, self._stamp(current) or 0.0
+        # A recording may begin between key frames, with what cannot be shown.
+        unseen = origin - float((self._stream.start_time or 0) * (self._stream.time_base or 0))
         spliced = self._container.format.name in ("mpegts", "mpeg")
+        if spliced:
+            self.damage = None
+        if seek_to is not None:
+            frames, current, time = self._seek(origin, seek_to)
         timeline = Timeline(self._stamp(current), time, spliced=spliced)
         for frame in frames:
             following = round(timeline.advance(self._stamp(frame), self._step), 6)
             yield screen, current, time, following
             current, time = frame, following
-        until = time + (float(current.duration * (self._stream.time_base or 0)) or self._step)
-        self.damage = truncation(until, promised_length(self._stream)) or self.damage
+        length = float(current.duration * (self._stream.time_base or 0))
+        until = time + (length if 0 < length < LONGEST_STEP else self._step)
+        promised = promised_length(self._stream) - max(unseen, 0)
+        self.damage = truncation(until, promised) or self.damage
         yield screen, current, time, round(until, 6)
 
     def drain(self) -> None:
@@ -162,6 +187,8 @@ class _Decoding:
                 yield from frames
         except av.FFmpegError as error:
             self.damage = f"the video breaks off: {error.strerror}"
+            with suppress(av.FFmpegError):
+                yield from self._stream.decode(None)
 
 
 def truncation(decoded: float, promised: float) -> str | None:

@@ -34,7 +34,7 @@ def bursts(shots: Generator[Shot], frame_rate: float | None) -> Generator[Burst]
     with as_input_error(), closing(shots):
         for run in _runs(shots, frame_rate):
             probe = run[-1]
-            held = probe.until - probe.time > PROBE_INTERVAL
+            held = probe.until - probe.time > PROBE_INTERVAL and not probe.stands_in
             first, meter = meter is None, meter or EdgeMeter(Grid(Rect.of(probe.luma)))
             evidence = meter.measure(probe.luma, held or first)  # the first frame is swept anyway
             yield Burst(run, evidence, held, _samples(probe, frame_rate))

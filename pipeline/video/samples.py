@@ -10,6 +10,7 @@ from pipeline.inference import inferred
 from pipeline.records import Checkpoint
 from pipeline.video.bursts import Burst
 from pipeline.video.job import Job
+from stages.shapes.tensors import Array
 
 
 class Sampler:
@@ -25,16 +26,18 @@ class Sampler:
         repeated = burst.shots[-1].time == self._resumed_at  # it came before the checkpoint
         if burst.samples and not repeated:
             await self._places.acquire()
+            picture = await self._job.reader.engine.threads.run(burst.shots[-1].rgb)
             before, self._latest = self._latest, anyio.Event()
-            self._tasks.start_soon(self._sample, burst, before, self._latest)
+            self._tasks.start_soon(self._sample, burst, picture, before, self._latest)
 
     async def finish(self) -> None:
         if self._latest:
             await self._latest.wait()
 
-    async def _sample(self, burst: Burst, before: anyio.Event | None, done: anyio.Event) -> None:
+    async def _sample(
+        self, burst: Burst, picture: Array, before: anyio.Event | None, done: anyio.Event
+    ) -> None:
         job, shot = self._job, burst.shots[-1]
-        picture = await job.reader.engine.threads.run(shot.rgb)
         lines, result = await inferred(job.reader.engine, picture)
         if before:
             await before.wait()

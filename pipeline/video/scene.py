@@ -89,7 +89,8 @@ class Scene:
         return records
 
     def _frames(self, burst: Burst) -> list[Frame]:
-        lines = ordered_lines(Found(track.quad, track.reading) for track in self._watcher.tracks)
+        found = (Found(track.quad, track.reading) for track in self._watcher.tracks)
+        lines = ordered_lines(found, bool(self._reader.settings.words))
         picture = burst.shots[-1].rgb() if self._job.pictures else None
         return [replace(frame, picture=picture) for frame in self._job.frames(burst, lines)]
 
