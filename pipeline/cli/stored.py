@@ -69,11 +69,13 @@ def export(
         from pipeline.cli.display import complain
         from pipeline.sinks.files import check_outputs, format_of, open_outputs
         from pipeline.sinks.formats import SUBTITLE_FORMATS
-        from pipeline.store import records
+        from pipeline.sinks.guard import Guard
+        from pipeline.store import DATABASE, records
         from pipeline.store.database import StoreError, reading
 
     paths = output or []
     check_outputs(paths, overwrite)
+    Guard(paths, None).check_named([str(store / DATABASE if store.is_dir() else store)])
     with reading(store) as db:
         found = len(list(islice(_chosen(db, source, job), 2)))
         if not found and (source or job):

@@ -16,10 +16,10 @@ import anyio
 from watchfiles import awatch
 
 from pipeline.service.logs import event
-from pipeline.settings.service import ServiceSettings
+from pipeline.service.uploads import UPLOAD_NAME
 from pipeline.settings.sources import ConfiguredInput
 from pipeline.sources.inputs import Source, expand
-from pipeline.store import files, jobs
+from pipeline.store import DATABASE, files, jobs
 from pipeline.store.jobs import Order
 from pipeline.store.store import Store
 
@@ -37,13 +37,12 @@ class _Arrival(NamedTuple):
 
 
 class WatchedFolder:
-    def __init__(self, entry: ConfiguredInput, store: Store, settings: ServiceSettings) -> None:
+    def __init__(self, entry: ConfiguredInput, store: Store, settle: float) -> None:
         self._entry = entry
         self._root = Path(entry.input).resolve()
         self.queue = jobs.storable(f"folder {self._root}")
         self._store = store
-        self._data = settings.data.resolve()
-        self._settle = settings.settle
+        self._settle = settle
         self._arriving: dict[Path, _Arrival] = {}
         self._noticed = asyncio.Event()
 
@@ -61,7 +60,7 @@ class WatchedFolder:
 
     async def _listen(self) -> None:
         def matters(_: object, path: str) -> bool:
-            return not Path(path).is_relative_to(self._data)
+            return _may_be_input(Path(path))
 
         while True:
             try:
@@ -86,9 +85,7 @@ class WatchedFolder:
         name = self._entry.name or str(Path(self._entry.input))
         for source in expand(self._root, name) if self._root.is_dir() else ():
             path = source.content
-            if not isinstance(path, Path) or UNFINISHED.search(path.name):
-                continue
-            if not path.is_relative_to(self._data) and (stamp := files.stamp_of(path)):
+            if isinstance(path, Path) and _may_be_input(path) and (stamp := files.stamp_of(path)):
                 yield path, _Arrival(source, stamp, monotonic())
 
     async def _admit_settled(self) -> None:
@@ -111,6 +108,12 @@ class WatchedFolder:
             order = Order("file", self.queue, options, path, arrival.source.may_be_stray)
             await files.enrol(self._store, order)
         del self._arriving[path]
+
+
+def _may_be_input(path: Path) -> bool:
+    """The data folder may lie inside, and merely opening the database would drop its locks."""
+    is_ours = path.name.startswith(DATABASE) or path.match(UPLOAD_NAME)
+    return not (is_ours or UNFINISHED.search(path.name))
 
 
 def _has_a_writer(path: Path) -> bool:

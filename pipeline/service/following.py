@@ -69,13 +69,13 @@ async def search_text(
 
 @router.get("/cameras")
 async def list_cameras(service: TheService) -> list[CameraView]:
-    return [await _camera(service, job) for job in list(service.cameras.values())]
+    return [await _camera(service, job) for job in service.cameras.jobs]
 
 
 async def _camera(service: Service, job: Job) -> CameraView:
     showing = await service.store.read(records.still_open, job.number)
     latest = await service.store.read(records.latest, job.number, 4 * RECENT)
-    now = service.camera_progress(job)
+    now = service.cameras.progress_of(job)
     return CameraView(
         *(job.source, job.id, now.connected, now.problem, now.lag, now.dropped),
         showing=sorted(showing, key=lambda line: line.box[0][::-1]),

@@ -35,7 +35,7 @@ HELP = {
     "images_in_progress": "Calls of /v1/ocr that wait or run.",
     "listeners": "Clients of /v1/events.",
     "records_total": "Records ever stored.",
-    "disk_full": "1 while the store cannot be written.",
+    "disk_full": "1 while the disk has no room for records or uploads.",
 }
 
 
@@ -99,9 +99,9 @@ def _of_pipeline(service: Service) -> Iterator[Sample]:
 def _of_service(service: Service) -> Iterator[Sample]:
     yield "images_in_progress", service.image_gate.inside, {}
     yield "listeners", service.listener_gate.inside, {}
-    yield "disk_full", service.store.disk_full, {}
-    for job in service.cameras.values():
-        now, labels = service.camera_progress(job), {"source": job.source}
+    yield "disk_full", service.disk_full(), {}
+    for job in service.cameras.jobs:
+        now, labels = service.cameras.progress_of(job), {"source": job.source}
         yield "source_connected", now.connected, labels
         yield "source_lag_seconds", now.lag, labels
         yield "source_dropped_frames_total", now.dropped, labels

@@ -120,7 +120,7 @@ async def cancel_job(service: TheService, job: TheJob, purge: bool = False) -> J
     await service.queues.cancel(job)
     job = await job_named(service, job.id)
     if purge:
-        await service.purge(job)
+        await service.retention.purge(job)
     return JobView.of(job)
 
 

@@ -1,40 +1,31 @@
 """Everything that the service does in the background, and what its routes share."""
 
-import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import anyio
-import cv2
-import numpy as np
 from anyio.abc import TaskGroup, TaskStatus
 from fastapi import HTTPException
 
 from pipeline import ConfigError, Pipeline
 from pipeline.concurrency import first_cause
 from pipeline.config import for_source
+from pipeline.service.cameras import Cameras
 from pipeline.service.folders import WatchedFolder
-from pipeline.service.logs import event
-from pipeline.service.queues import UPLOADS, Queues, about
+from pipeline.service.queues import UPLOADS, Queues
+from pipeline.service.retention import Retention
 from pipeline.service.uploads import UploadFolder
 from pipeline.settings import Settings
-from pipeline.settings.sources import ConfiguredInput
 from pipeline.sources.inputs import single
-from pipeline.sources.progress import Progress
 from pipeline.sources.urls import may_be_live, redacted
-from pipeline.store import files, jobs, records
-from pipeline.store.database import DiskError
-from pipeline.store.jobs import Job
+from pipeline.store import jobs
 from pipeline.store.recorder import Recorder, files_at_once
 from pipeline.store.store import Store
 
 RETRY_AFTER = 5  # seconds
-CAMERA_RESTART = 10.0
-DAY = 86400
 DISK_FULL = "the disk is full; what was accepted is intact, and goes on when there is space"
-NOT_BEING_READ = Progress(0, None, "seconds", live=True, connected=False, problem="not being read")
 
 
 class Gate:
@@ -65,10 +56,10 @@ class Service:
         self.store = store
         self.settings = settings = ocr.settings.service
         self.recorder = Recorder(store, ocr)
-        self.uploads = UploadFolder(settings.data / "uploads", store)
+        self.uploads = UploadFolder(settings.data, store)
         self.queues = Queues(store, self.recorder, self.uploads, settings.jobs_at_once)
-        self.cameras: dict[str, Job] = {}
-        """By name."""
+        self.cameras = Cameras(ocr, store, self.recorder)
+        self.retention = Retention(store, self.uploads, settings.retention_days)
         self.job_gate = Gate(settings.max_waiting_jobs, "waiting jobs")
         self.image_gate = Gate(settings.max_waiting_images, "waiting images")
         self.listener_gate = Gate(settings.max_listeners, "listeners")
@@ -81,32 +72,33 @@ class Service:
     async def run(self, *, task_status: TaskStatus[None]) -> None:
         """Until `stopping` is set. Whatever fails here stops the service, as its `failure`."""
         await self.uploads.sweep()
+        serving = False
         try:
             async with anyio.create_task_group() as tasks:
                 await self._start(tasks)
                 task_status.started()
+                serving = True
                 await self.stopping.wait()
                 tasks.cancel_scope.cancel()
         except ExceptionGroup as group:
-            self.stop(first_cause(group))
+            if not serving:
+                raise
+            self.stop(first_cause(group))  # requests in progress are still answered
         if not self.failure:  # now, as closing a stuck pipeline never ends
             await self.store.set_aside()
 
     async def _start(self, tasks: TaskGroup) -> None:
         inputs = self.ocr.settings.inputs
-        folders = [
-            WatchedFolder(e, self.store, self.settings) for e in inputs if not may_be_live(e.input)
-        ]
-        queues = {UPLOADS, *(f.queue for f in folders), *await self.store.read(jobs.queues)}
-        if cameras := [entry for entry in inputs if may_be_live(entry.input)]:
-            await self._warm_up()
-        for entry in cameras:
-            await tasks.start(self._keep_camera, entry)
-        for folder in folders:
-            tasks.start_soon(folder.watch)
+        await self.cameras.start([entry for entry in inputs if may_be_live(entry.input)], tasks)
+        queues = {UPLOADS, *await self.store.read(jobs.queues)}
+        for entry in inputs:
+            if not may_be_live(entry.input):
+                folder = WatchedFolder(entry, self.store, self.settings.settle)
+                tasks.start_soon(folder.watch)
+                queues.add(folder.queue)
         for queue in queues:
             tasks.start_soon(self.queues.serve, queue, tasks)
-        tasks.start_soon(self._tidy)
+        tasks.start_soon(self.retention.enforce, self.cameras)
 
     def stop(self, failure: BaseException | None = None) -> None:
         self.failure = self.failure or failure
@@ -118,72 +110,14 @@ class Service:
             return f"the device is stuck: one run has taken {longest:.0f} s"
         return None
 
+    def disk_full(self) -> bool:
+        return self.store.disk_full or not self.uploads.has_space()
+
     def problem(self) -> str | None:
         """Why it should be sent no work."""
         if self.stopping.is_set():
             return "the service is stopping"
-        return DISK_FULL if self.store.disk_full else self.stuck()
-
-    def camera_progress(self, job: Job) -> Progress:
-        return self.recorder.progress_of(job) or NOT_BEING_READ
-
-    async def purge(self, job: Job) -> None:
-        while await self.store.write(records.remove, job.number):
-            pass
-        await self.store.write(jobs.remove, job)
-        await self.uploads.remove(job)
-
-    async def _warm_up(self) -> None:
-        """Lanes compile on first use, and a camera would drop its frames meanwhile."""
-        picture = np.full((96, 320, 3), 255, np.uint8)
-        cv2.putText(picture, "2468", (20, 60), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (0, 0, 0), 3)
-        pictures = [picture] * files_at_once(self.ocr.settings)
-        async with self.ocr.stream(pictures, roi=(0, 0, 1, 1)) as frames:
-            async for _ in frames:
-                pass
-
-    async def _keep_camera(self, entry: ConfiguredInput, *, task_status: TaskStatus[None]) -> None:
-        """The pipeline reconnects by itself. This is for a stream that fails all the same."""
-        source = single(entry.input, entry.name)
-        options = entry.model_dump(mode="json", exclude={"input"}, exclude_none=True)
-        options["name"] = source.name
-        job = self.cameras[source.name] = await self.store.insist(jobs.start_camera, options)
-        task_status.started()
-        while True:
-            event("camera started", **about(job))
-            await self.recorder.read_camera(job, source)
-            event("camera ended", logging.WARNING, **about(job))
-            if not any(
-                last.type == "error"
-                for last in await self.store.read(records.latest, job.number, 1)
-            ):
-                return
-            await anyio.sleep(CAMERA_RESTART)
-            job = self.cameras[source.name] = await self.store.insist(jobs.start_camera, options)
-
-    async def _tidy(self) -> None:
-        days = self.settings.retention_days
-        while True:
-            with suppress(DiskError):
-                if days:
-                    await self._expire(time.time() - days * DAY)
-                await self._forget_missing_files()
-            await anyio.sleep(min(max((days or 1) * DAY / 10, 1), 3600))
-
-    async def _expire(self, moment: float) -> None:
-        while expired := await self.store.read(jobs.ended_before, moment, records.AT_ONCE):
-            for job in expired:
-                await self.purge(job)
-        for job in list(self.cameras.values()):
-            while await self.store.write(records.expire, job.number, moment):
-                pass
-
-    async def _forget_missing_files(self) -> None:
-        """A file is remembered for as long as its job or the file itself is there."""
-        row = 0
-        while some := await self.store.read(files.without_job, row, records.AT_ONCE):
-            await self.store.write(files.drop, await anyio.to_thread.run_sync(_missing, some))
-            row = some[-1][0]
+        return DISK_FULL if self.disk_full() else self.stuck()
 
 
 def check_inputs(settings: Settings) -> None:
@@ -201,10 +135,3 @@ def check_inputs(settings: Settings) -> None:
         if key in seen:
             raise ConfigError(f"inputs: {key} is listed twice; {advice}")
         seen.add(key)
-
-
-def _missing(rows: list[tuple[int, Path]]) -> list[int]:
-    """An empty or missing folder may be a share that is not mounted, and proves nothing."""
-    gone = [(row, path.parent) for row, path in rows if not files.stamp_of(path)]
-    filled = {folder for folder in {folder for _, folder in gone} if any(folder.glob("*"))}
-    return [row for row, folder in gone if folder in filled]

@@ -21,6 +21,7 @@ from pipeline.store.database import DiskError
 from pipeline.store.jobs import Job
 from pipeline.store.store import Store
 
+UPLOAD_NAME = "[0-9a-f]" * 16 + ".upload"
 RESERVE = 64 * 10**6  # bytes left free, so that accepted jobs can end and free their uploads
 FORM_BYTES = 64 * 1024  # for all but the file
 LONGEST_SILENCE = 60.0  # seconds
@@ -39,14 +40,17 @@ class Upload:
 
 
 class UploadFolder:
-    def __init__(self, folder: Path, store: Store) -> None:
-        self._folder = folder
+    def __init__(self, data: Path, store: Store) -> None:
+        self._folder = data / "uploads"
         self._store = store
-        folder.mkdir(mode=0o700, exist_ok=True)
-        _sync_folder(folder.parent)
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        _sync_folder(data)
 
     def path(self, id: str) -> Path:
         return self._folder / f"{id}.upload"
+
+    def has_space(self, size: int = 0) -> bool:
+        return shutil.disk_usage(self._folder).free >= size + RESERVE
 
     @asynccontextmanager
     async def receive(self, request: Request, limit: int, durable: bool) -> AsyncIterator[Upload]:
@@ -69,7 +73,7 @@ class UploadFolder:
 
     async def sweep(self) -> None:
         """Removes what a crash left behind. Call it before any upload is taken."""
-        async for path in anyio.Path(self._folder).glob("[0-9a-f]" * 16 + ".upload"):
+        async for path in anyio.Path(self._folder).glob(UPLOAD_NAME):
             job = await self._store.read(jobs.get, path.stem)
             if not job or not (job.active or job.order.keep_upload):
                 await path.unlink()
@@ -97,7 +101,7 @@ class UploadFolder:
         form.write(chunk)
 
     def _check_space(self, size: int) -> None:
-        if shutil.disk_usage(self._folder).free < size + RESERVE:
+        if not self.has_space(size):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def _sync(self, file: BinaryIO) -> None:

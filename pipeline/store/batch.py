@@ -1,6 +1,8 @@
 """`streamocr run -o out.db`: each input is a job, so a second run reads only what is left."""
 
 import hashlib
+import logging
+import re
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -17,6 +19,7 @@ from pipeline.runner import Emit, InOrder
 from pipeline.settings.sources import Extent, SourceOptions
 from pipeline.sources.inputs import Source
 from pipeline.sources.progress import Progress
+from pipeline.sources.urls import Url
 from pipeline.store import files, jobs, records
 from pipeline.store.jobs import Job, Order
 from pipeline.store.recorder import Ocr, Recorder, files_at_once
@@ -24,8 +27,12 @@ from pipeline.store.store import Store, open_store
 from stages.errors import InputError
 
 RECORDS_AHEAD = 256
+# The same file, read in another way, is another job.
+WAY = {"models", "language", "scopes", "detector", "recognizer", "video", *Extent.model_fields}
 
 Delivery = tuple[Source, Record]
+
+log = logging.getLogger("streamocr")
 
 
 class Batch:
@@ -61,11 +68,9 @@ class StoredStream:
         self._store = store
         self._recorder = Recorder(store, ocr)
         self._options = options.model_dump(mode="json", exclude_none=True)
-        # The same file, read in another way, is another job.
-        way = for_source(ocr.settings, options).model_dump_json(
-            include={"video", *Extent.model_fields}, exclude_defaults=True
-        )
-        self._queue = f"run {hashlib.sha256(way.encode()).hexdigest()[:16]}"
+        way = for_source(ocr.settings, options).model_dump_json(include=WAY, exclude_defaults=True)
+        self._queue = f"run {_digest(way + (options.name or ''))}"
+        self._warned = False
         self._order = InOrder[Delivery](files_at_once(ocr.settings), RECORDS_AHEAD)
         self._sender, self._receiver = anyio.create_memory_object_stream[Delivery]()
         self._started: set[int] = set()
@@ -118,7 +123,7 @@ class StoredStream:
         each = iter(sources)
         while source := await anyio.to_thread.run_sync(next, each, None):
             options = self._options | {"name": source.name}
-            if not isinstance(source.content, Path | InputError):
+            if source.live:
                 camera = await self._store.write(jobs.start_camera, options)
                 emit = partial(_with_origin, source, self._sender.send)
                 cameras.start_soon(self._recorder.read_camera, camera, source, emit)
@@ -132,10 +137,13 @@ class StoredStream:
     async def _job_for(self, source: Source, options: dict[str, Any]) -> Job | None:
         if source.may_be_stray and isinstance(source.content, InputError):
             return None
-        path = source.content if isinstance(source.content, Path) else Path(source.name)
-        order = Order("file", self._queue, options, path.absolute(), source.may_be_stray)
+        key = _key_of(source)
+        if not self._warned and await self._store.read(files.is_in_another_queue, self._queue, key):
+            log.warning("%s is stored with other settings too; the store keeps both", source.name)
+            self._warned = True
+        order = Order("file", self._queue, options, key, source.may_be_stray)
         job = await files.enrol(self._store, order)
-        if job and job.error_code == "failed" and not job.active:  # the file was not at fault
+        if job and job.state == "failed" and _may_mend(job, source):
             await self._store.write(files.forget, job)
             job = await files.enrol(self._store, order)
         return job
@@ -157,6 +165,23 @@ class StoredStream:
         with suppress(anyio.EndOfStream):
             while True:
                 await self._sender.send(await self._order.receive())
+
+
+def _key_of(source: Source) -> Path:
+    """A URL's name leaves out its query, which may be all that tells it from another."""
+    if isinstance(url := source.content, Url):
+        return Path(f"{url}#{_digest(re.sub('//[^/]*@', '//', url.secret))}")
+    return (source.content if isinstance(source.content, Path) else Path(source.name)).absolute()
+
+
+def _may_mend(job: Job, source: Source) -> bool:
+    """Whether a failure may have been the device's or the network's."""
+    is_remote = isinstance(source.content, Url)
+    return job.error_code == "failed" or (is_remote and job.error_code != "crashed")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(jobs.storable(text).encode()).hexdigest()[:16]
 
 
 async def _with_origin(source: Source, deliver: Emit[Delivery], record: Record) -> None:

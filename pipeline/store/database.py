@@ -63,7 +63,7 @@ CREATE TABLE files (
     size INTEGER NOT NULL,
     digest TEXT NOT NULL,
     job INTEGER REFERENCES jobs ON DELETE SET NULL,
-    PRIMARY KEY (queue, path)
+    PRIMARY KEY (path, queue)
 );
 CREATE INDEX files_by_job ON files (job);
 COMMIT;

@@ -60,6 +60,11 @@ def known(db: Connection, queue: str, path: Path) -> tuple[Version | None, Job |
     return None, None
 
 
+def is_in_another_queue(db: Connection, queue: str, path: Path) -> bool:
+    query = "SELECT 1 FROM files WHERE queue != ? AND path = ? AND job IS NOT NULL"
+    return bool(db.execute(query, (queue, os.fsencode(path))).fetchall())
+
+
 def unknown(db: Connection, queue: str, stamps: Mapping[Path, str]) -> list[Path]:
     """Those that were not enrolled with the stamp that they have now."""
     query = "SELECT 1 FROM files WHERE queue = ? AND path = ? AND stamp = ?"

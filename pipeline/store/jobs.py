@@ -158,7 +158,8 @@ def start(db: Connection, job: Job) -> Job:
 
 def start_camera(db: Connection, options: Mapping[str, Any]) -> Job:
     """A camera has one job, which goes on from where it was stopped."""
-    stopped = "kind = 'camera' AND source = ? AND state = 'done' AND checkpoint IS NOT NULL"
+    stopped = """kind = 'camera' AND source = ? AND state != 'running'
+                 AND (checkpoint IS NOT NULL OR done = 0)"""
     for job in _where(db, stopped, storable(options["name"])):
         db.execute("UPDATE jobs SET options = ? WHERE id = ?", (json.dumps(options), job.id))
         return start(db, job)

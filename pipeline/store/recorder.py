@@ -136,10 +136,7 @@ class Recorder:
                         await self._store.insist(jobs.advance, job, step)
                     for record in arrived:
                         await emit(record)
-        live = place.checkpoint and place.checkpoint.shown_at  # else it was a file, and has ended
-        await self._store.insist(
-            jobs.finish, job, Step((), None, place.checkpoint if live else None)
-        )
+        await self._store.insist(jobs.finish, job, Step((), None, place.checkpoint))
 
     def finish_cameras(self) -> None:
         for stream in self._cameras:
@@ -179,7 +176,7 @@ class _Place:
     def move(self, records: Sequence[Record], progress: Progress | None) -> bool:
         before = self.checkpoint
         for record in records:
-            if isinstance(record, Checkpoint):
+            if isinstance(record, Checkpoint) and record.shown_at:  # else it proved a recording
                 self.checkpoint = replace(record, spans=(), pending=())
             elif isinstance(record, Open | Span):
                 self._next_id = max(self._next_id, record.id + 1)

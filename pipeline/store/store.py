@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from sqlite3 import Connection
+from time import monotonic
 from typing import Concatenate, ParamSpec, TypeVar
 
 import anyio
@@ -33,12 +34,17 @@ class Store:
         self.path = path
         self.changed = anyio.Event()
         """Set and replaced at each change. Take it before looking, and wait on it after."""
-        self.disk_full = False
+        self._full_until = 0.0
         self._waits_for_space = waits_for_space
         self._writer = writer
         self._readers = SimpleQueue[Connection]()
         self._write_thread = Threads(1, "store-writer")
         self._read_threads = Threads(READERS, "store-reader")
+
+    @property
+    def disk_full(self) -> bool:
+        """It lapses unless changes keep failing, as nothing else may come to prove it wrong."""
+        return monotonic() < self._full_until
 
     async def read(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         def run() -> T:
@@ -64,10 +70,10 @@ class Store:
         except DiskError as error:
             if self._waits_for_space and not self.disk_full:
                 log.error("%s. Work waits until there is space", error)
-            self.disk_full = True
+            self._full_until = monotonic() + 5 * RETRY_AFTER
             raise
         if changed:
-            self.disk_full = False
+            self._full_until = 0.0
             self.changed.set()
             self.changed = anyio.Event()
         return result
