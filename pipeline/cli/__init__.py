@@ -3,6 +3,7 @@
 import io
 import signal
 import sys
+import warnings
 
 from pipeline.cli.process import importing
 from stages.errors import DeviceLostError, SetupError
@@ -16,6 +17,7 @@ def main() -> None:
         from pipeline.cli.commands import app
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # of odd tags, and sizes within our limit
     try:
         app()
     except (SetupError, DeviceLostError, OSError) as error:
