@@ -11,6 +11,7 @@ from pipeline.settings.scopes import ScopeSettings
 from stages.devices import open_device
 from stages.devices.protocol import Device, DeviceOptions
 from stages.errors import ConfigError, ModelError
+from stages.models.catalog import LANGUAGES
 from stages.models.find import find_model
 from stages.models.model import KERNELS, Model, Role
 from stages.models.prepare import prepare_model
@@ -30,6 +31,7 @@ FEW_GEARS: dict[Role, dict[str, Any]] = {
     "recognizer": {
         "widths": (160, 320, 576, 864, 1280),
         "batches": (1, 4, 16),
+        "glance": False,
         "batch_pixels": 16 * HEIGHT * 576,
     },
 }
@@ -105,7 +107,7 @@ class _Planner:
         model = self._prepared(self._files[role], role, self._gears(role, profiles))
         if KERNELS in model.outputs:
             raise ModelError(f"{self._files[role]} gives kernels; use it with --config detection")
-        task = self._detection() if role == "detector" else Recognition(model.alphabet)
+        task = self._detection() if role == "detector" else Recognition.of(model)
         return Planned(task, model)
 
     def _boxes(self, scope: ScopeSettings, profiles: Profiles | None) -> Planned:
@@ -151,6 +153,8 @@ class _Planner:
         if self._device.accelerated:
             chosen = section.model_dump(exclude_unset=True)
             section = section.model_copy(update=FEW_GEARS[role] | chosen)
+        if role == "recognizer" and LANGUAGES.get(self._settings.language or ""):
+            section = section.model_copy(update={"glance": False})  # measured on v6 only
         gears: Gears = section.build()
         if profiles is None:
             return gears

@@ -26,13 +26,14 @@ def weights():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def environment(weights, tmp_path_factory):
+def environment(weights, pytestconfig):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("STREAMOCR_")]:
             patch.delenv(name)
         patch.setenv("STREAMOCR_DEVICE", "cpu")  # whatever cards this host has
         patch.setenv("STREAMOCR_MODELS", str(weights))
-        patch.setenv("STREAMOCR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        # Kept between runs, as quantising takes a while. Its files are named after their content.
+        patch.setenv("STREAMOCR_CACHE_DIR", str(pytestconfig.cache.mkdir("streamocr")))
         yield
 
 
