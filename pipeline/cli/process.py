@@ -18,6 +18,16 @@ def on_interrupt(react: Callable[[], object]) -> Iterator[None]:
 
 
 @contextmanager
+def interrupts_held() -> Iterator[None]:
+    """Until the block has ended."""
+    received: list[bool] = []
+    with on_interrupt(lambda: received.append(True)):
+        yield
+    if received:
+        raise KeyboardInterrupt
+
+
+@contextmanager
 def importing() -> Iterator[None]:
     """Ctrl-C exits at once: nothing needs cleaning up, and libraries turn it into other errors."""
     gc.disable()  # imports make many objects and next to no garbage

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, ExitStack, contextmanager
+from contextlib import AsyncExitStack, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import anyio
 from pipeline import Error, Gap, Pipeline, Record, SetupError
 from pipeline.cli.display import Tally, complain, console, counted, show_stats
 from pipeline.cli.planning import Group, Plan, RunOptions
-from pipeline.cli.process import INTERRUPTED, SOME_FAILED, importing, on_interrupt
+from pipeline.cli.process import INTERRUPTED, SOME_FAILED, importing, interrupts_held, on_interrupt
 from pipeline.concurrency import gather
 from pipeline.sinks.files import open_outputs
 from pipeline.sinks.overlay import Overlay
@@ -66,10 +66,12 @@ def on_ray(address: str, workers: int | None, ocr: Pipeline, plan: Plan) -> Iter
     if any(group.live for group in plan.groups):
         raise SetupError("--ray spreads files; read stream URLs without it")
     with ExitStack() as stack:
-        with importing():  # it also takes back SIGTERM from Ray, whose processes die with ours
-            from pipeline.cluster import connected
+        with importing():  # it also takes SIGTERM back from Ray
+            from pipeline.cluster.connection import LOCAL, connected
 
-            stack.enter_context(connected(address))
+            # A cluster that is left half started leaves processes behind.
+            with interrupts_held() if address == LOCAL else nullcontext():
+                stack.enter_context(connected(address))
             from pipeline.cluster.driver import Cluster
         yield Cluster(ocr.settings, workers)
 
