@@ -137,6 +137,10 @@ def test_a_listener_that_does_not_read_holds_nobody_up(tmp_path):
         assert job["records"] > 7000  # megabytes more than the sockets hold
         indices = [record["index"] for _, record in islice(slow, job["records"])]
         assert indices == list(range(job["records"]))
+        with service.events(after=0) as leaving:
+            next(leaving)
+        assert service.stop() == 0
+    assert "traceback" not in "".join(service.log)
 
 
 def test_kept_uploads_stay_until_retention_removes_their_job(tmp_path):

@@ -1,11 +1,12 @@
 """The routes that give text: as it comes, by search, and on each camera now."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import anyio
 from fastapi import APIRouter, Depends, Header, Query
-from fastapi.sse import EventSourceResponse, ServerSentEvent
+from fastapi.responses import StreamingResponse
+from fastapi.sse import EventSourceResponse, format_sse_event
 
 from pipeline import Span
 from pipeline.service.reading import TheService, job_named
@@ -17,43 +18,47 @@ from pipeline.store.search import Hit
 
 router = APIRouter(prefix="/v1")
 
+KEEP_ALIVE = 15.0  # seconds
 RECENT = 5
 
 
-class _Cursor(NamedTuple):
-    number: int
-    job: int | None
+async def _listener(service: TheService) -> AsyncIterator[None]:
+    with service.listener_gate.passed():
+        yield
 
 
-async def _cursor(
+# FastAPI's own event routes fail with a traceback when a client leaves amid a backlog.
+@router.get("/events", response_class=StreamingResponse, dependencies=[Depends(_listener)])
+async def events(
     service: TheService,
     job: Annotated[str | None, Query(description="Only this job's, from its first.")] = None,
     after: Annotated[int | None, Query(ge=0, description="An event's id; 0 gives all.")] = None,
     last_event_id: Annotated[int | None, Header(ge=0)] = None,
-) -> AsyncIterator[_Cursor]:
-    with service.listener_gate.passed():
-        only = (await job_named(service, job)).number if job else None
-        latest = await service.store.read(records.latest_number)
-        first = next(n for n in (last_event_id, after, 0 if job else latest) if n is not None)
-        yield _Cursor(min(first, latest), only)
-
-
-@router.get("/events", response_class=EventSourceResponse)
-async def events(
-    service: TheService, cursor: Annotated[_Cursor, Depends(_cursor)]
-) -> AsyncIterator[ServerSentEvent]:
+) -> StreamingResponse:
     """Records as they are stored, as server-sent events. By default, from now on."""
-    # Each client reads the store at its own pace, so a slow one holds and loses nothing.
-    number, job = cursor
-    yield ServerSentEvent(id=str(number))  # where to resume, should nothing else come
+    only = (await job_named(service, job)).number if job else None
+    latest = await service.store.read(records.latest_number)
+    first = next(n for n in (last_event_id, after, 0 if job else latest) if n is not None)
+    headers = {"X-Accel-Buffering": "no"}
+    return EventSourceResponse(_events(service, min(first, latest), only), headers=headers)
+
+
+async def _events(service: Service, number: int, job: int | None) -> AsyncIterator[bytes]:
+    """Each client reads the store at its own pace, so a slow one holds and loses nothing."""
+    yield format_sse_event(id=str(number))  # where to resume, should nothing else come
+    sent_at = anyio.current_time()
     while not service.stopping.is_set():
         changed = service.store.changed
-        some = await service.store.read(records.after, number, job)
-        for number, json in some:
-            yield ServerSentEvent(raw_data=json, id=str(number))
-        if not some:
+        if some := await service.store.read(records.after, number, job):
+            number = some[-1].number
+            yield b"".join(format_sse_event(data_str=json, id=str(id)) for id, json in some)
+        elif anyio.current_time() > sent_at + KEEP_ALIVE:
+            yield format_sse_event(comment="still here")
+        else:
             with anyio.move_on_after(1):  # to notice a stop
                 await changed.wait()
+            continue
+        sent_at = anyio.current_time()
 
 
 @router.get("/search")

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from starlette.datastructures import MultiDict
 from starlette.requests import ClientDisconnect
 
-from pipeline import ConfigError, from_json, to_json
+from pipeline import ConfigError, Frame, from_json, to_json
 from pipeline.config import for_source, validated
 from pipeline.service.queues import UPLOADS
 from pipeline.service.service import Service
@@ -63,7 +63,7 @@ def _form_of(*options: str) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-@router.post("/ocr", openapi_extra=_form_of(*IMAGE_OPTIONS))
+@router.post("/ocr", response_model=Frame, openapi_extra=_form_of(*IMAGE_OPTIONS))
 async def read_image(request: Request, service: TheService) -> Response:
     """Gives the `frame` record of one image. Nothing is stored."""
     limit = service.settings.max_image
