@@ -49,7 +49,7 @@ class RecognizerGears(Section):
     widths: Widths = LINE_WIDTHS
     # On a CPU a larger batch saves next to nothing, and each gear costs time and memory.
     batches: Batches = (1,)
-    glance: bool = False
+    glance: bool = True
     batch_pixels: Annotated[int, Field(ge=0)] = HEIGHT * 1280
     squeeze: Annotated[float, Field(ge=0, le=0.5)] = 0.15
 

@@ -1,13 +1,15 @@
 """Scope 0: from a picture to the quads of its lines (differentiable binarisation)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from stages.ocr.geometry import Quad, turned
+from stages.ocr.geometry import Quad, Rect, turned
 from stages.shapes.gearbox import Layout
 from stages.shapes.gears import Size
 from stages.shapes.tensors import Array
@@ -60,13 +62,18 @@ class Detection:
 
 def on_picture(quad: Quad, pixels: Array, size: Size) -> Quad:
     """From a map of `size` back to the pixels that were resized to it."""
-    extent = np.array(pixels.shape[1::-1], np.float32)
-    moved: Quad = np.clip(quad * (extent / np.array(size[::-1], np.float32)), 0, extent)
-    return moved
+    height, width = pixels.shape[:2]
+    across, down = width / size.width, height / size.height
+    moved = [
+        (min(max(x * across, 0), width), min(max(y * down, 0), height)) for x, y in quad.tolist()
+    ]
+    return np.array(moved, np.float32)
 
 
 def _stitched(parts: Sequence[Part], name: str, size: Size) -> Array:
     """One map for the whole picture, joined mid-overlap, so that no line is cut at a seam."""
+    if len(parts) == 1:
+        return parts[0].outputs[name][0, : size.height, : size.width]
     whole = np.empty(size, parts[0].outputs[name].dtype)
     bottoms = {tile.top: tile.top + tile.height for tile, _ in parts}
     rights = {tile.left: tile.left + tile.width for tile, _ in parts}
@@ -82,14 +89,17 @@ def _seam(start: int, ends: dict[int, int]) -> int:
 
 
 def _mean_inside(score: Array, corners: Array) -> float:
-    points = np.clip(corners, 0, np.array(score.shape[::-1]) - 1).astype(np.int32)
+    points = corners.astype(np.int32)
     left, top, width, height = cv2.boundingRect(points)
-    mask = np.zeros((height, width), np.uint8)
-    cv2.fillConvexPoly(mask, points - np.array([left, top], np.int32), (1,))
-    return float(cv2.mean(score[top : top + height, left : left + width], mask)[0])
+    window = Rect(left, top, left + width, top + height).cut(score)
+    mask = np.zeros(window.shape, np.uint8)
+    cv2.fillPoly(mask, [points], (1,), offset=(-max(left, 0), -max(top, 0)))
+    return float(cv2.mean(window, mask)[0])
 
 
 def upright(clockwise: Array) -> Quad:
     """Starts at the corner whose next edge points most nearly to the right."""
-    edges = np.roll(clockwise, -1, axis=0) - clockwise
-    return turned(clockwise, int(np.argmax(edges[:, 0] / np.hypot(*edges.T))))
+    corners = clockwise.tolist()
+    edges = pairwise([*corners, corners[0]])
+    slopes = [abs(math.atan2(y1 - y0, x1 - x0)) for (x0, y0), (x1, y1) in edges]
+    return turned(clockwise, slopes.index(min(slopes)))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from stages.shapes.tensors import Array
 
 Quad: TypeAlias = Array
+TURNS = [np.roll(range(4), -quarters) for quarters in range(4)]  # np.roll is slow on so little
 
 
 def length(quad: Quad) -> float:
@@ -31,7 +32,7 @@ def letter_size(quad: Quad) -> float:
 
 def turned(quad: Quad, quarters: int) -> Quad:
     """The same area, for text that is turned clockwise by so many quarter turns."""
-    return np.roll(quad, -quarters, axis=0)
+    return quad.take(TURNS[quarters % 4], axis=0)
 
 
 class Rect(NamedTuple):

@@ -22,7 +22,7 @@ from stages.models.model import Model
 from stages.shapes.gears import INPUT
 from stages.shapes.tensors import Array
 
-RECIPE = 1  # raise it whenever tuning, quantising or the calibration pictures change
+RECIPE = 2  # raise it whenever tuning, quantising or the calibration pictures change
 LEAST_AGREEMENT = 0.97
 SURE = 0.9
 

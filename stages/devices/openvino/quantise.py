@@ -4,6 +4,7 @@ Depthwise convolutions, gates, attention and the residual path stay in floats: t
 of the time, and would lose the most.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -27,6 +28,8 @@ from stages.shapes.gears import CHANNELS
 from stages.shapes.tensors import Array
 
 PATCHES = 384  # sampled from each batch, for each convolution
+# For each channel. A detector's deepest layers see fewer, which says little about real scenes.
+LEAST_PIXELS = 16
 
 
 def quantised(
@@ -43,7 +46,13 @@ def quantised(
 
 
 def _is_worth_it(convolution: Node) -> bool:
-    """Not the first, which sees only the colours, nor a gate's, which sees one pixel."""
+    """Not the first, which sees only the colours, nor those in or before a gate.
+
+    A gate spreads an error in its average over the whole picture.
+    """
+    users = (use.get_node() for use in convolution.output(0).get_target_inputs())
+    if any(user.get_type_name() == "ReduceMean" for user in users):
+        return False
     kernel = constant(convolution.input_value(1))
     wide = convolution.get_input_partial_shape(0)[3].is_dynamic
     return wide and kernel is not None and kernel.shape[1] > CHANNELS
@@ -75,12 +84,14 @@ class _Quantiser:
         )
         self._low: dict[Value, Array] = {}
         self._high: dict[Value, Array] = {}
+        self._pixels = Counter[Value]()
         self._random = np.random.default_rng(0)
         self._encoded: dict[tuple[Value, bool], tuple[Value, Code]] = {}
 
     def observe(self, tensors: Iterable[Array]) -> None:
         seen = dict(zip(self.watched, tensors, strict=True))
         for value, tensor in seen.items():
+            self._pixels[value] += tensor[:, 0].size
             self._low[value] = np.minimum(self._low.get(value, 0), tensor.min(axis=(0, 2, 3)))
             self._high[value] = np.maximum(self._high.get(value, 0), tensor.max(axis=(0, 2, 3)))
         for node, kernel, moments in self._layers:
@@ -89,12 +100,17 @@ class _Quantiser:
             moments.add(windows[n, :, y, x].reshape(PATCHES, -1))
 
     def rewrite(self) -> None:
+        layers = [
+            (node, kernel, moments)
+            for node, kernel, moments in self._layers
+            if self._pixels[node.input_value(0)] >= LEAST_PIXELS * kernel.shape[1]
+        ]
         # Every input is encoded first, as adding a bias changes what later layers read from.
         codes = [
             self._encode(node.input_value(0), padded=kernel[0, 0].size > 1)
-            for node, kernel, _ in self._layers
+            for node, kernel, _ in layers
         ]
-        for (node, kernel, moments), (integers, code) in zip(self._layers, codes, strict=True):
+        for (node, kernel, moments), (integers, code) in zip(layers, codes, strict=True):
             weights, scales, bias = rounded(kernel, code, moments)
             floats = ops.convert(ops.constant(weights), "f32")
             scaled = ops.multiply(floats, scales.astype(np.float32).reshape(-1, 1, 1, 1))

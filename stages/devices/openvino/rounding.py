@@ -13,7 +13,7 @@ LEVELS = 256
 LARGEST_WEIGHT = 63
 # A narrow channel gets finer steps, but its weights shrink to match and so round worse. This
 # shares the error between the two: 0 gives all channels one step, and 1 gives each its own.
-SMOOTHING = 0.6
+OWN_SHARE = 0.7
 DAMPING = 0.02
 
 
@@ -27,11 +27,17 @@ class Code(NamedTuple):
     @classmethod
     def covering(cls, low: Array, high: Array, *, padded: bool) -> Self:
         """Where a convolution pads with the integer 0, that must stand for the value 0."""
-        signed = padded and low.min() < 0
-        span = (2 * np.maximum(high, -low) if signed else high - low).clip(1e-6)
-        wide = span**SMOOTHING * span.max() ** (1 - SMOOTHING)
-        origin = np.zeros_like(low) if signed else low * wide / span
-        return cls(origin, wide / (LEVELS - 1), -LEVELS // 2 if signed else 0)
+        if padded and low.min() < 0:
+            step = 2 * _roomy(np.maximum(high, -low)) / (LEVELS - 1)
+            return cls(np.zeros_like(low), step, -LEVELS // 2)
+        below, above = _roomy(-low), _roomy(high)
+        return cls(-below, (below + above).clip(1e-6) / (LEVELS - 1), 0)
+
+
+def _roomy(reaches: Array) -> Array:
+    """A channel that the calibration never stirred may wake on a real picture."""
+    roomy: Array = OWN_SHARE * reaches + (1 - OWN_SHARE) * reaches.max()
+    return roomy
 
 
 @dataclass

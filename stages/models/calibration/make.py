@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from stages.models.calibration import LINES, PAGES, Sheet
+from stages.shapes.tensors import Array
 
 Colour = tuple[int, ...]
 
@@ -54,7 +55,8 @@ def phrase(fonts: list[Path], size: int, words: int) -> tuple[str, ImageFont.Fre
 
 
 def colour(low: int, high: int) -> Colour:
-    return tuple(draws.randint(low, high) for _ in range(3))
+    grey, vivid = draws.randint(low, high), draws.choice([0.1, 0.3, 1])
+    return tuple(round(grey + vivid * (draws.randint(low, high) - grey)) for _ in range(3))
 
 
 def colours(look: str) -> tuple[Colour, Colour]:
@@ -69,10 +71,18 @@ def scenery(size: tuple[int, int], paper: Colour, clutter: int) -> Image.Image:
     picture = Image.new("RGB", size, paper)
     pen = ImageDraw.Draw(picture)
     for _ in range(clutter):
-        x, y, reach = draws.randrange(size[0]), draws.randrange(size[1]), draws.choice([20, 200])
-        corners = (x, y, x + draws.randint(1, reach), y + draws.randint(1, reach))
-        getattr(pen, draws.choice(["rectangle", "ellipse", "line"]))(corners, fill=colour(0, 255))
+        x, y = draws.randrange(-40, size[0]), draws.randrange(-40, size[1])
+        across, down = (draws.randint(1, draws.choice([6, 30, 150])) for _ in range(2))
+        draw, ink = getattr(pen, draws.choice(["rectangle", "ellipse", "line"])), colour(0, 255)
+        for copy in range(draws.choice([1, 1, 1, 6])):  # rows of things look like letters
+            left = x + copy * (across + 4)
+            draw((left, y, left + across, y + down), fill=ink)
     return picture
+
+
+def mottle(size: tuple[int, int], cells: int, depth: float) -> Array:
+    field = Image.fromarray(noise.normal(0.95, depth, (cells, cells)).astype(np.float32))
+    return np.array(field.resize(size, Image.Resampling.BICUBIC))[..., None]
 
 
 def worn(picture: Image.Image, look: str, blur: float) -> Image.Image:
@@ -80,8 +90,9 @@ def worn(picture: Image.Image, look: str, blur: float) -> Image.Image:
         return picture
     pixels = np.array(picture.filter(ImageFilter.GaussianBlur(draws.uniform(0, blur))), float)
     if look == "photographed":
-        light = Image.fromarray(noise.uniform(0.5, 1.15, (3, 6)).astype(np.float32))
-        pixels *= np.array(light.resize(picture.size, Image.Resampling.BICUBIC))[..., None]
+        streak = draws.choice([1, 1, 3, 5])  # the camera moved
+        pixels = np.mean([np.roll(pixels, by, axis=1) for by in range(streak)], axis=0)
+        pixels *= mottle(picture.size, 4, 0.2) * mottle(picture.size, 24, draws.uniform(0, 0.1))
     pixels += noise.normal(
         0, draws.uniform(1, 6 if look == "photographed" else 16), (*pixels.shape[:2], 1)
     )
@@ -112,10 +123,10 @@ def line(fonts: list[Path], look: str) -> Image.Image:
 def page(fonts: list[Path], look: str) -> Image.Image:
     paper, ink = colours(look)
     scene = look == "photographed"
-    picture = scenery((PAGES.width, PAGES.height), paper, clutter=150 * scene)
+    picture = scenery((PAGES.width, PAGES.height), paper, clutter=draws.choice([60, 400]) * scene)
     pen, top = ImageDraw.Draw(picture), draws.randint(0, 40)
     while top < PAGES.height:
-        size = draws.choice([8, 10, 12, 14, 18, 24, 48])
+        size = draws.choice([10, 14, 18, 24, 48, 90] if scene else [8, 10, 12, 14, 18, 24, 48])
         text, font = phrase(fonts, size, draws.randint(1, 3 if scene else 10))
         corner = (draws.randint(0, PAGES.width // 2), top)
         if scene:
@@ -126,7 +137,9 @@ def page(fonts: list[Path], look: str) -> Image.Image:
         pen.text(corner, text, ink, font)
         top += round(size * draws.choice([1.3, 1.3, 2, 4]))
     tilt = draws.uniform(-15, 15) if scene else draws.choice([0, 0, 1, 90])
-    return worn(picture.rotate(tilt, Image.Resampling.BICUBIC, fillcolor=paper), look, blur=1)
+    return worn(
+        picture.rotate(tilt, Image.Resampling.BICUBIC, fillcolor=paper), look, blur=1 + scene
+    )
 
 
 def save(sheet: Sheet, pictures: list[Image.Image]) -> None:
@@ -138,7 +151,7 @@ def main(folder: Path) -> None:
     fonts = sorted(path for family in families for path in folder.rglob(f"{family}*.tt[fc]"))
     fonts = [path for path in fonts if "Math" not in path.name]
     save(LINES, [line(fonts, look) for look in LOOKS * 48])
-    save(PAGES, [page(fonts, look) for look in LOOKS * 8])
+    save(PAGES, [page(fonts, look) for look in (*LOOKS, "photographed") * 8])
 
 
 if __name__ == "__main__":
