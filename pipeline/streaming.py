@@ -28,6 +28,7 @@ from stages.shapes.tensors import Array
 RECORDS_AHEAD = 256  # what a video may produce before its reader catches up
 PICTURES_AHEAD = 2
 VIDEOS_AT_ONCE = 2  # one decodes while the other waits for the device
+DOWNLOADS_AT_ONCE = 4
 
 Producer: TypeAlias = Callable[[Emit[Record]], Awaitable[None]]
 Start: TypeAlias = Callable[[Producer], Awaitable[None]]
@@ -58,6 +59,7 @@ class RecordStream:
         self._order = InOrder[Delivery](at_once, self._ahead)
         self._sender, self._receiver = anyio.create_memory_object_stream[Delivery]()
         self._videos = anyio.Semaphore(VIDEOS_AT_ONCE)
+        self._downloads = anyio.Semaphore(DOWNLOADS_AT_ONCE)
         self._videos_named, self._live_named = Counter[str](), Counter[str]()
         self._admission = anyio.CancelScope()
         self._stopping = anyio.Event()
@@ -223,7 +225,15 @@ class RecordStream:
                 await emit(record)
 
         report, pictures = partial(self._progress.__setitem__, source), self._options.pictures
-        work = job.Job(self._reader, source.name, emit_wanted, report, self._stopping, pictures)
+        work = job.Job(
+            self._reader,
+            source.name,
+            emit_wanted,
+            report,
+            self._stopping,
+            self._downloads,
+            pictures,
+        )
         try:
             if isinstance(source.content, Url):
                 await live.read_url(work, source.content, resume)

@@ -193,6 +193,16 @@ def test_twice_the_pages_are_twice_the_reading(kind, monkeypatch):
     assert costs[1] < 2.6 * costs[0]
 
 
+@pytest.mark.parametrize("options", [{}, {"compression": "tiff_lzw"}])
+def test_every_page_of_a_long_tiff_is_its_own(tmp_path, options):
+    first, *rest = (Image.new("L", (8, 8), shade) for shade in range(60))
+    data = encoded(first, "TIFF", save_all=True, append_images=rest, **options)
+    (path := tmp_path / "long.tif").write_bytes(data)
+    for source in (data, path):
+        assert [pixels[0, 0, 0] for pixels in loaded(source)] == list(range(60))
+    assert path.read_bytes() == data
+
+
 async def test_paths_are_taken_as_they_are_typed(tmp_path):
     folder = tmp_path / "[2024] счета"
     folder.mkdir()

@@ -1,6 +1,7 @@
 """Video over HTTP, and what a URL may give away."""
 
 import io
+import socket
 import ssl
 import subprocess
 import threading
@@ -92,8 +93,8 @@ class Files(SimpleHTTPRequestHandler):
 
 
 @contextmanager
-def serving(folder, tls=None):
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Files, directory=folder)) as server:
+def serving(folder, tls=None, handler=Files):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(handler, directory=folder)) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
@@ -116,6 +117,26 @@ async def test_a_video_with_an_end_is_read_whole_and_ends(tmp_path, site, name):
     assert (timeline(found), len(found), found[0].source) == (CUES, 2, f"{site}/{name}")
     assert found[0].started_at is None
     assert await spans(f"{site}/{name}", start=2.8) == [(2.8, 3.6, CUES[1][2])]
+
+
+async def test_a_server_that_cannot_go_back_to_an_mp4s_start(tmp_path):
+    film(tmp_path / "a.mp4", paint, 8)
+    with serving(tmp_path, handler=SimpleHTTPRequestHandler) as site:
+        assert await spans(f"{site}/a.mp4") == CUES
+
+
+async def test_a_server_that_never_answers_has_a_deadline():
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        url = f"http://127.0.0.1:{mute.getsockname()[1]}/a.mp4"
+        (error,) = await records(url, {"video": {"open_timeout": 0.5}})
+    assert (error.code, "timed out" in error.message) == ("unreachable", True)
+
+
+async def test_more_cameras_than_there_are_turns_for_downloads(site):
+    urls, seen = [f"{site}/camera{number}" for number in range(6)], set()
+    async with Pipeline() as ocr, ocr.stream(urls, updates=True) as stream:
+        while len(seen) < len(urls):
+            seen.add((await anext(stream)).source)
 
 
 async def test_a_phone_video_is_turned(tmp_path, site):
@@ -162,6 +183,7 @@ async def test_a_playlist_opens_no_local_file_and_a_local_one_opens_nothing(tmp_
     lists = {
         "file.m3u8": playlist(f"file://{private}"),
         "crypto.m3u8": playlist(f"crypto+file://{private}"),
+        "cache.m3u8": playlist(f"cache:file://{private}"),
         "concat.m3u8": playlist(f"concat:{private}"),
         "script.m3u8": f"ffconcat version 1.0\nfile file:{private}\n",
         "honest.m3u8": playlist(f"{site}/private.ts"),
@@ -173,7 +195,7 @@ async def test_a_playlist_opens_no_local_file_and_a_local_one_opens_nothing(tmp_
 
     local = [tmp_path / "honest.m3u8", lists["honest.m3u8"].encode()]
     async with Pipeline(video={"open_timeout": 60}) as ocr, ocr.stream(hostile + local) as stream:
-        assert [(await anext(stream)).type for _ in range(6)] == ["error"] * 6
+        assert [(await anext(stream)).type for _ in range(7)] == ["error"] * 7
 
 
 async def test_a_certificate_must_be_trusted(tmp_path, monkeypatch):

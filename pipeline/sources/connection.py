@@ -25,7 +25,7 @@ MOST_LAG = 1.0  # seconds
 HASTE = 0.9
 
 # Neither `file` nor any other way to this machine is here, whatever a playlist asks for.
-PROTOCOLS = "tcp,udp,tls,rtp,rtmp,rtmps,http,https,httpproxy,crypto"
+PROTOCOLS = "tcp,udp,tls,rtp,rtmp,rtmps,http,https,httpproxy,crypto,cache"
 FORMATS = f"{CONTAINERS},rtsp,hls,mpjpeg,live_flv,ac3,eac3,webvtt"
 FAULTS = {
     "HTTPUnauthorizedError": ("the user name, password or token was refused", "unauthorized"),
@@ -55,7 +55,9 @@ class Connection:
     """`opened` and `arrivals` block, and raise `InputError`. `stop` ends them from any thread."""
 
     def __init__(self, url: Url, settings: VideoSettings, start: float) -> None:
-        self._request = relay.Request(url.secret, _options(url, settings), start)
+        self._request = relay.Request(
+            url.secret, _options(url, settings), start, is_file=not url.may_be_live
+        )
         self._url, self._settings = url, settings
         self._changed = threading.Condition()
         self._waiting = deque[Arrival]()
@@ -86,7 +88,11 @@ class Connection:
                 pickle.dump(tuple(self._request), process.stdin)
                 process.stdin.flush()
             with self._changed:
-                self._wait_for(lambda: self.header, self._settings.open_timeout)
+                # A file may have to come whole before it opens. FFmpeg times that out if it stalls.
+                patience = (
+                    threading.TIMEOUT_MAX if self._request.is_file else self._settings.open_timeout
+                )
+                self._wait_for(lambda: self.header, patience)
             if not (self.header or self.stopped):
                 raise self._refusal()
             yield self.header
@@ -124,7 +130,8 @@ class Connection:
             raise InputError(f"no video has come for {seconds:.0f} s", "silent")
 
     def _refusal(self) -> InputError:
-        fault = self._fault or {"kind": "", "text": "it closed without sending any video"}
+        fault = self._fault
+        assert fault
         if self._url.scheme == "srt":  # what the ffmpeg program says is not for our ears
             return InputError("cannot connect, or was refused", "unreachable")
         secure = self._url.scheme.endswith("s") and fault["kind"] == "OSError"  # all that TLS says
@@ -190,9 +197,15 @@ def _options(url: Url, settings: VideoSettings) -> dict[str, Any]:
         "allowed_media_types": "video",
         "live_start_index": "-1",
         "overrun_nonfatal": "1",
-        "reconnect": str(int(not url.may_be_live)),  # a server drops a download that pauses
         "tls_verify": str(int(settings.verify_tls)),
     }
+    if not url.may_be_live:
+        options |= {
+            "rw_timeout": str(round(settings.open_timeout * 10**6)),
+            "reconnect": "1",  # a server drops a download that pauses
+            "reconnect_delay_max": "1",
+            "read_ahead_limit": "-1",
+        }
     if trusted := ssl.get_default_verify_paths().cafile:
         options["ca_file"] = trusted
     return {"container_options": options, **ANY_METADATA}

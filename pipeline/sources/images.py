@@ -3,11 +3,14 @@
 import io
 import re
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from PIL import ExifTags, Image
+from PIL.ImageFile import ImageFile
+from PIL.TiffImagePlugin import TiffImageFile
 from pillow_heif import register_heif_opener
 
+from pipeline.sources import tiff
 from pipeline.sources.pixels import pixels_of, too_large
 from stages.errors import InputError
 from stages.shapes.tensors import Array
@@ -36,6 +39,9 @@ class Document:
         self._image = _open(file)
         self._frames = _page_frames(self._image)
         self.pages = len(self._frames)
+        self._shortcut = None
+        if isinstance(self._image, TiffImageFile) and self.pages > tiff.MANY_PAGES:
+            self._shortcut = tiff.Shortcut(file, self._image)
 
     @property
     def is_video(self) -> bool:
@@ -48,6 +54,8 @@ class Document:
 
     def render(self, index: int) -> Array:
         self._image.seek(self._frames[index])
+        if self._shortcut:
+            self._image.fp = cast(BinaryIO, self._shortcut)
         try:
             return pixels_of(self._image)
         except OSError:
@@ -66,7 +74,7 @@ class Document:
         return None if (corners == 128).all(axis=1).any() else pixels
 
 
-def _open(file: BinaryIO) -> Image.Image:
+def _open(file: BinaryIO) -> ImageFile:
     file.seek(0)
     signature = _SIGNATURE.match(file.read(12))
     kind = signature and signature.lastgroup

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import av
 from av.container import InputContainer
@@ -30,6 +30,7 @@ class Request(NamedTuple):
     """For `av.open`."""
     start: float
     """Where to seek to, if the video has an end."""
+    is_file: bool
 
 
 class Header(NamedTuple):
@@ -53,6 +54,8 @@ class Packet(NamedTuple):
     key: bool
 
 
+Opened: TypeAlias = "tuple[InputContainer, VideoStream, Iterator[av.Packet[Any]]]"
+
 _helpers: list[subprocess.Popen[bytes]] = []
 
 
@@ -70,17 +73,8 @@ def main() -> None:
 
 
 def _messages(request: Request) -> Iterator[Header | Packet]:
-    source = _through_ffmpeg(request.url) if request.url.startswith("srt:") else request.url
-    container = av.open(source, "r", **request.options)
-    stream = container.streams.best("video")
-    if not isinstance(stream, VideoStream) or stream.codec_context is None:
-        raise av.error.DecoderNotFoundError(0, "it holds no video that can be decoded")
-    for other in container.streams:
-        if other is not stream:  # or HLS fetches every rendition
-            other.discard = av.stream.Discard.all
-    packets = (packet for packet in container.demux(stream) if packet.size)
-    if (first := next(packets, None)) is None:
-        return
+    container, stream, packets = _open(request)
+    first = next(packets)
     header = _header(container, stream, first, is_web=request.url.startswith("http"))
     indexed = header.finite and container.format.name.startswith(("mov", "matroska"))
     if indexed and request.start and first.pts is not None and stream.time_base:
@@ -96,6 +90,33 @@ def _messages(request: Request) -> Iterator[Header | Packet]:
             None if made_up or packet.pts is None else int(packet.pts * packet.time_base * 10**6)
         )
         yield Packet(bytes(packet), stamp, packet.is_keyframe)
+
+
+def _open(request: Request) -> Opened:
+    if request.url.startswith("srt:"):
+        return _demuxed(_through_ffmpeg(request.url), request.options)
+    try:
+        return _demuxed(request.url, request.options)
+    except av.FFmpegError as error:
+        if not request.is_file or isinstance(error, av.error.HTTPError | TimeoutError):
+            raise
+    # An MP4's index may come last, from a server that cannot go back. This spools it to disk.
+    return _demuxed(f"cache:{request.url}", request.options)
+
+
+def _demuxed(source: Any, options: dict[str, Any]) -> Opened:
+    """There is at least one packet."""
+    container = av.open(source, "r", **options)
+    stream = container.streams.best("video")
+    if not isinstance(stream, VideoStream) or stream.codec_context is None:
+        raise av.error.DecoderNotFoundError(0, "it holds no video that can be decoded")
+    for other in container.streams:
+        if other is not stream:  # or HLS fetches every rendition
+            other.discard = av.stream.Discard.all
+    packets = (packet for packet in container.demux(stream) if packet.size)
+    if (first := next(packets, None)) is None:
+        raise av.error.EOFError(0, "it closed without sending any video")
+    return container, stream, chain([first], packets)
 
 
 def _header(

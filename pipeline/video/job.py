@@ -19,6 +19,8 @@ class Job:
     emit: Emit[Record]
     report: Callable[[Progress], None]
     stopping: anyio.Event
+    downloads: anyio.Semaphore
+    """A turn for each URL that may prove to be a file."""
     pictures: bool
 
     @property

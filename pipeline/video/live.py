@@ -3,6 +3,7 @@
 import logging
 import math
 import random
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -27,11 +28,17 @@ log = logging.getLogger("streamocr")
 
 
 async def read_url(job: Job, url: Url, resume: Checkpoint | None) -> None:
-    await _Camera(job, url, resume).run()
+    async with AsyncExitStack() as turn:
+        if not url.is_surely_live:
+            await turn.enter_async_context(job.downloads)
+        if not job.stopping.is_set():
+            await _Camera(job, url, resume, turn).run()
 
 
 class _Camera:
-    def __init__(self, job: Job, url: Url, resume: Checkpoint | None) -> None:
+    """`turn` is given up as soon as it proves to be one, or to be down."""
+
+    def __init__(self, job: Job, url: Url, resume: Checkpoint | None, turn: AsyncExitStack) -> None:
         self._job, self._url, self._settings = job, url, job.reader.settings
         self._resume = resume
         self._clock = LiveClock()
@@ -42,6 +49,7 @@ class _Camera:
         self._started: dict[int, datetime] = {}
         self._next_id = 0
         self._wait = FIRST_WAIT
+        self._turn = turn
 
     async def run(self) -> None:
         self._report()
@@ -71,6 +79,7 @@ class _Camera:
             await self._end_outage(start)
             self._report(done=until, connected=True, problem=None)
             if connection.is_live:
+                await self._turn.aclose()
                 self._reached, lag = until, round(max(self._clock.now() - until, 0), 3)
                 self._report(lag=lag, dropped=dropped + remote.dropped)
             else:
@@ -97,6 +106,7 @@ class _Camera:
         return not self._url.may_be_live or (answered and unproven)
 
     async def _go_down(self, fault: InputError) -> None:
+        await self._turn.aclose()
         name, told = self._job.name, self._progress.problem
         self._report(connected=False, problem=str(fault), lag=0.0)
         begins = self._outage is None
