@@ -25,7 +25,7 @@ MOST_LAG = 1.0  # seconds
 HASTE = 0.9
 
 # Neither `file` nor any other way to this machine is here, whatever a playlist asks for.
-PROTOCOLS = "tcp,udp,tls,rtp,rtmp,rtmps,http,https,httpproxy,crypto,cache"
+PROTOCOLS = "tcp,udp,tls,rtp,rtmp,rtmps,http,https,httpproxy,crypto"
 FORMATS = f"{CONTAINERS},rtsp,hls,mpjpeg,live_flv,ac3,eac3,webvtt"
 FAULTS = {
     "HTTPUnauthorizedError": ("the user name, password or token was refused", "unauthorized"),
@@ -204,7 +204,6 @@ def _options(url: Url, settings: VideoSettings) -> dict[str, Any]:
             "rw_timeout": str(round(settings.open_timeout * 10**6)),
             "reconnect": "1",  # a server drops a download that pauses
             "reconnect_delay_max": "1",
-            "read_ahead_limit": "-1",
         }
     if trusted := ssl.get_default_verify_paths().cafile:
         options["ca_file"] = trusted

@@ -17,7 +17,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import av
 from av.container import InputContainer
@@ -100,8 +101,17 @@ def _open(request: Request) -> Opened:
     except av.FFmpegError as error:
         if not request.is_file or isinstance(error, av.error.HTTPError | TimeoutError):
             raise
-    # An MP4's index may come last, from a server that cannot go back. This spools it to disk.
-    return _demuxed(f"cache:{request.url}", request.options)
+    return _demuxed(_downloaded(request), request.options)
+
+
+def _downloaded(request: Request) -> IO[bytes]:
+    """An MP4's index may come last, from a server that cannot go back."""
+    file = TemporaryFile()  # noqa: SIM115  # it goes with the process
+    options = request.options["container_options"] | {"format_whitelist": "data"}
+    with av.open(request.url, "r", format="data", container_options=options) as download:
+        file.writelines(map(bytes, download.demux()))
+    file.seek(0)
+    return file
 
 
 def _demuxed(source: Any, options: dict[str, Any]) -> Opened:
