@@ -25,15 +25,10 @@ from stages.tasks.boxes import Boxes
 from stages.tasks.functions import Functions
 
 ROLES: tuple[Role, ...] = ("detector", "recognizer")  # scopes 0 and 1
-# On an accelerator each gear is a compile of its own, and a large batch costs little more than one.
+# On a card each gear takes seconds to build, or minutes, and padding costs next to nothing.
 FEW_GEARS: dict[Role, dict[str, Any]] = {
-    "detector": {"heights": (128, 288, 544, 896, 1280), "widths": (512, 960, 1280)},
-    "recognizer": {
-        "widths": (160, 320, 576, 864, 1280),
-        "batches": (1, 4, 16),
-        "glance": False,
-        "batch_pixels": 16 * HEIGHT * 576,
-    },
+    "detector": {"heights": (736, 1280), "widths": (832, 1280)},
+    "recognizer": {"widths": (320, 640, 1280), "batches": (16,), "glance": False},
 }
 
 

@@ -104,7 +104,7 @@ async def test_ocr_is_converted_without_a_card_and_loaded_ready(emulator, monkey
     unused_gears = {"gears": {"heights": 64, "widths": 64}}  # those in the file win
     async with Pipeline(device="ascend", models=tmp_path, detector=unused_gears) as ocr:
         assert texts(await ocr.read(page("Gate 7"))) == ["Gate 7"]
-        assert list(ocr.stats().detector.gears) == ["1x288x512"]
+        assert list(ocr.stats().detector.gears) == ["1x736x832"]
     with pytest.raises(ModelError, match="only with --device ascend"):
         await Pipeline(models=tmp_path).__aenter__()
 

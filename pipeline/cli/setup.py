@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import closing
 from importlib import metadata
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -51,7 +52,7 @@ def prepare_all(ocr: Pipeline, to: Path | None) -> None:
 def diagnose(ocr: Pipeline, inputs: Sequence[str]) -> bool:
     """Prints a report, downloading nothing. True if the pipeline works."""
     settings = ocr.settings
-    installed = (it for name in LIBRARIES for it in metadata.distributions(name=name))
+    installed = (it for name in LIBRARIES for it in islice(metadata.distributions(name=name), 1))
     _row("streamocr", f"{metadata.version('streamocr')}, Python {platform.python_version()}")
     _row("libraries", ", ".join(f"{it.name} {it.version}" for it in installed))
     _row("system", f"{platform.platform()}, {usable_cores()} usable cores")

@@ -131,5 +131,6 @@ def _runtime_with(provider: str) -> Any:
         advice = "; replace it with streamocr's `cuda` extra" * (provider == CUDA)
         raise SetupError(f"this ONNX Runtime has {', '.join(available)}, not {provider}{advice}")
     if provider == CUDA:
+        onnxruntime.set_default_logger_severity(3)  # it warns of nothing for each session
         onnxruntime.preload_dlls()  # finds CUDA and cuDNN in their Python packages
     return onnxruntime
