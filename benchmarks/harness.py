@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from importlib.util import find_spec
+from math import inf
 from pathlib import Path
 
 COMMAND = Path(sys.executable).parent / "streamocr"
@@ -16,11 +17,11 @@ os.environ["OPENVINO_TELEMETRY_OPTOUT"] = os.environ["ORT_DISABLE_TELEMETRY"] = 
 os.environ.setdefault("STREAMOCR_MODELS", str(Path(find_spec("rapidocr").origin).parent / "models"))
 
 
-def arguments(description: str) -> argparse.Namespace:
+def parser_for(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder of inputs and their labels")
     parser.add_argument("scorer", type=Path, help="a script: SCORER stills|video LABELS RESULT")
-    return parser.parse_args()
+    return parser
 
 
 def timed(*command: object) -> float:
@@ -34,8 +35,8 @@ def score(scorer: Path, kind: str, labels: Path, result: Path) -> dict:
     return json.loads(subprocess.check_output([sys.executable, scorer, kind, labels, result]))
 
 
-def report(name: str, value: float, *, at_least: float = 0, at_most: float = float("inf")) -> bool:
+def report(name: str, value: float, *, at_least: float = -inf, at_most: float = inf) -> bool:
     met = at_least <= value <= at_most
-    target = f"at least {at_least}" if at_least else f"at most {at_most}"
+    target = f"at least {at_least}" if at_least > -inf else f"at most {at_most}"
     print(f"{name}: {value:.4g} ({target}: {'met' if met else 'MISSED'})")
     return met

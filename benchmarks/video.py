@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import av
 
-from harness import COMMAND, arguments, report, score, timed
+from harness import COMMAND, parser_for, report, score, timed
 
 
 def decoding_time(clip: Path) -> float:
@@ -21,7 +21,7 @@ def decoding_time(clip: Path) -> float:
 
 
 def main(scratch: Path) -> bool:
-    given = arguments(__doc__)
+    given = parser_for(__doc__).parse_args()
     clips = sorted(given.data.glob("*.mp4"))
     timed(COMMAND, "prepare")
     rows = []
