@@ -61,7 +61,7 @@ class Reader:
         rotations = self.settings.recognizer.rotations
         quads = list(map(orientation.likeliest, quads)) if rotations else quads
         found = await self._read(picture, quads, glance=glance)
-        unsure = [at for at, line in enumerate(found) if glances.needs_care(*line)]
+        unsure = [at for at, line in enumerate(found) if glances.needs_care(line)]
         careful = await self._read(picture, [quads[at] for at in unsure])
         for at, line in zip(unsure, careful, strict=True):
             found[at] = line

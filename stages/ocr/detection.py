@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from stages.ocr.geometry import Quad, Rect, turned
+from stages.ocr.paper import is_blank
 from stages.shapes.gearbox import Layout
 from stages.shapes.gears import Size
 from stages.shapes.tensors import Array
@@ -40,6 +41,8 @@ class Detection:
 
     def decode(self, view: View, layout: Layout, parts: Sequence[Part]) -> list[Quad]:
         size = layout.size
+        if len(parts) > 1:
+            parts = [_muted_if_blank(part, view.pixels, size) for part in parts]
         score, kernel = _stitched(parts, "score", size), _stitched(parts, "kernel", size)
         return [on_picture(quad, view.pixels, size) for quad, _ in self.boxes(score, kernel)]
 
@@ -68,6 +71,15 @@ def on_picture(quad: Quad, pixels: Array, size: Size) -> Quad:
         (min(max(x * across, 0), width), min(max(y * down, 0), height)) for x, y in quad.tolist()
     ]
     return np.array(moved, np.float32)
+
+
+def _muted_if_blank(part: Part, pixels: Array, size: Size) -> Part:
+    """With nothing at all to go by, the network may take a whole tile for text."""
+    top, left, height, width = part.tile
+    corners = on_picture(np.array([[left, top], [left + width, top + height]]), pixels, size)
+    if not is_blank(Rect.around(corners).cut(pixels)):
+        return part
+    return part._replace(outputs={name: np.zeros_like(it) for name, it in part.outputs.items()})
 
 
 def _stitched(parts: Sequence[Part], name: str, size: Size) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from stages.ocr.geometry import Quad, aspect
-from stages.ocr.recognition import Reading
+from stages.ocr.orientation import DOUBTFUL, Found
 
 # Lengths are in line heights. Signs and captions are the hardest text and cost next to nothing,
 # so only a picture with a few sentences' worth is glanced at.
@@ -15,8 +15,10 @@ def worth_a_glance(quads: Sequence[Quad]) -> bool:
     return len(quads) > 2 and sum(map(aspect, quads)) >= ENOUGH_TEXT
 
 
-def needs_care(quad: Quad, reading: Reading) -> bool:
+def needs_care(line: Found) -> bool:
     """Weighs the wrong letters to be expected against the cost of reading the line again."""
+    quad, reading = line
     scored = zip(reading.letters, reading.scores, strict=True)
-    doubts = [1 - score for letter, score in scored if letter.isalnum()]
-    return reading.glanced and (not doubts or sum(doubts) > MOST_ERRORS_PER_LENGTH * aspect(quad))
+    errors = sum(1 - score for letter, score in scored if letter.isalnum())
+    unsure = line.fit < DOUBTFUL or errors > MOST_ERRORS_PER_LENGTH * aspect(quad)
+    return reading.glanced and unsure

@@ -26,7 +26,8 @@ def _levelled(quads: Array) -> Array:
     x, y = (quads[:, 1] - quads[:, 0]).T
     angles = np.arctan2(y, x)
     agreement = np.cos(angles[:, None] - angles[np.argsort(-np.hypot(x, y))[:50]]) > 0.99
-    along = agreement[:, np.argmax(np.hypot(x, y) @ agreement)]
+    # Long lines count for more, but one stamp must not outvote a few labels.
+    along = agreement[:, np.argmax(np.hypot(x, y) ** 0.5 @ agreement)]
     angle = np.arctan2(y[along].sum(), x[along].sum())
     level = quads @ np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     return np.hstack([level.min(axis=1), level.max(axis=1)])

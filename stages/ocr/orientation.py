@@ -5,21 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stages.ocr.geometry import Quad, length, thickness, turned
+from stages.ocr.geometry import Quad, aspect, length, thickness, turned
 from stages.ocr.recognition import Reading
 
 TALL = 1.5
 DOUBTFUL = 0.8
 MARGIN = 0.15
+FEWEST_LETTERS = 0.75  # for each thickness of length; square Chinese ones give about 1.3
 
 
 class Found(NamedTuple):
     quad: Quad
     reading: Reading
 
+    @property
+    def fit(self) -> float:
+        """The score, less so if a few letters are all that was made of a long line."""
+        expected = FEWEST_LETTERS * aspect(self.quad)
+        return self.reading.score * min(len(self.reading.letters) / expected, 1)
+
 
 class Retry(NamedTuple):
-    """Line number `line` read as `quad` wins if it scores `margin` more, and at `least` so much."""
+    """Line number `line` read as `quad` wins if it fits `margin` better, and scores at `least`."""
 
     line: int
     quad: Quad
@@ -35,7 +42,7 @@ def likeliest(quad: Quad) -> Quad:
 def doubted_alone(found: Sequence[Found]) -> list[Retry]:
     retries = []
     for line, (quad, reading) in enumerate(found):
-        if reading.score < DOUBTFUL and length(quad) >= TALL * thickness(quad):
+        if found[line].fit < DOUBTFUL and length(quad) >= TALL * thickness(quad):
             retries.append(Retry(line, turned(quad, 2), MARGIN))
         # One character is upright, if it is anything.
         if _heading(quad) == 1 and len(reading.letters) <= 1:
@@ -63,7 +70,7 @@ def settled(
 ) -> list[Found]:
     best = list(found)
     for retry, other in zip(retries, again, strict=True):
-        if other.reading.score >= max(best[retry.line].reading.score + retry.margin, retry.least):
+        if other.reading.score >= retry.least and other.fit >= best[retry.line].fit + retry.margin:
             best[retry.line] = other
     return best
 

@@ -7,9 +7,9 @@ from stages.ocr.geometry import Rect
 from stages.shapes.tensors import Array
 
 FAINTEST_INK = 6  # levels in any one channel; the detector sees nothing that is fainter
-# In pixels as the detector sees them.
-MARGIN = 32
-WIDE_GAP = 256
+# In pixels as the detector sees them. On less paper than this, its boxes come out loose.
+MARGIN = 48
+LEAST_SIDE = 544
 
 
 def inked_areas(picture: Array, area: Rect, scale: float) -> list[Rect]:
@@ -17,15 +17,19 @@ def inked_areas(picture: Array, area: Rect, scale: float) -> list[Rect]:
     pixels = area.cut(picture)
     rows = _inked(pixels, axis=1)
     areas = []
-    for band in np.split(rows, np.flatnonzero(np.diff(rows) > WIDE_GAP / scale) + 1):
+    for band in np.split(rows, np.flatnonzero(np.diff(rows) > LEAST_SIDE / scale + 2) + 1):
         if len(band):
             # With a plain row either side, the inside of a solid bar counts as ink too.
             columns = _inked(pixels[max(band[0] - 1, 0) : band[-1] + 2], axis=0)
             left, right = (columns[0], columns[-1] + 1) if len(columns) else (0, area.width)
             ink = Rect(int(left), int(band[0]), int(right), int(band[-1]) + 1)
-            margin = max(MARGIN / scale, min(ink.width, ink.height, WIDE_GAP / scale) / 2)
-            areas.append(ink.grown(margin, margin).moved(*area[:2]) & area)
+            margins = (max(MARGIN, (LEAST_SIDE - it * scale) / 2) for it in (ink.width, ink.height))
+            areas.append(ink.grown(*(it / scale for it in margins)).moved(*area[:2]) & area)
     return areas
+
+
+def is_blank(pixels: Array) -> bool:
+    return not len(_inked(pixels, axis=1))
 
 
 def _inked(pixels: Array, axis: int) -> Array:

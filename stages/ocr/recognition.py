@@ -85,10 +85,11 @@ class Recognition:
         # A character is a run of steps, and is as likely as the best of them.
         starts = np.flatnonzero(np.diff(classes, prepend=-1))
         kept = classes[starts] != BLANK
-        best = np.maximum.reduceat(scores, starts)[kept].tolist()
+        symbols = [self.alphabet[index] for index in classes[starts][kept]]
+        seen, widths = "".join(symbols), list(map(len, symbols))  # a few symbols are sequences
+        best = np.maximum.reduceat(scores, starts)[kept].repeat(widths).tolist()
         middles = (starts + np.append(starts[1:], len(classes)))[kept] / 2
-        places = np.minimum(middles * STEP / layout.size.width, 1).tolist()
-        seen = "".join(self.alphabet[index] for index in classes[starts][kept])
+        places = np.minimum(middles * STEP / layout.size.width, 1).repeat(widths).tolist()
         order = logical_order(seen)
         inked = [at for at in order if not seen[at].isspace()]
         return Reading(

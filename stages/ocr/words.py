@@ -19,10 +19,13 @@ REACH = 0.4
 def words_of(line: Found) -> list[Found]:
     """In the order of the text. Each is as thick as the line, and turned as it is."""
     quad, reading = line
+    # A reading that was joined from several, or restored, no longer knows its places.
+    count = len(reading.letters)
+    places = reading.places or tuple((at + 0.5) / count for at in range(count))
     words, start = [], 0
     for text in WORD.findall(reading.text):
         own = slice(start, start := start + len(text))
-        words.append(Reading(text, reading.scores[own], reading.places[own]))
+        words.append(Reading(text, reading.scores[own], places[own]))
     extents = np.array([(min(word.places), max(word.places)) for word in words])
     edges = _widened(extents, REACH / aspect(quad))
     return [Found(_part(quad, *pair), word) for pair, word in zip(edges, words, strict=True)]
