@@ -10,7 +10,7 @@ import httpx
 
 from support import COMMAND
 
-DEADLINE = 120  # only a failing test waits this long
+DEADLINE = 300  # only a failing test waits this long
 
 
 def eventually(probe, deadline=DEADLINE, interval=0.05):

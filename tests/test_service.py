@@ -112,13 +112,13 @@ def test_a_pdf_job_reads_the_pages_asked_for(service):
 
 
 def test_a_cancelled_job_stays_cancelled(service):
-    id = service.submit(pdf(*["Endless"] * 100), "a.pdf")
+    id = service.submit(pdf(*["Endless"] * 300), "a.pdf")
     eventually(lambda: service.records(id))
     assert service.delete(f"/v1/jobs/{id}").json()["state"] == "cancelled"
     count = len(service.records(id))
     assert service.ended(service.submit(RECEIPT))["state"] == "done"
     assert service.job(id)["state"] == "cancelled"
-    assert len(service.records(id)) == count < 100
+    assert len(service.records(id)) == count < 300
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
 """A real RTSP camera in the service, through an outage and a crash."""
 
+import signal
+import subprocess
+
 from cameras import LABEL, PASSWORD, Cameras, clock_film
 from serving import config_file, eventually, serving
-from support import streamocr
+from support import COMMAND, streamocr
 from test_service import metric
+from test_store_commands import exported, stored_jobs
 
 
 def test_a_camera_is_followed_through_an_outage_and_a_crash(tmp_path):
@@ -55,3 +59,25 @@ def test_a_camera_is_followed_through_an_outage_and_a_crash(tmp_path):
     assert streamocr("export", data).stdout.count(f'"{LABEL}"') >= 3
     assert PASSWORD not in "".join(told + service.log)
     assert PASSWORD.encode() not in (data / "streamocr.db").read_bytes()
+
+
+def test_run_stores_a_camera_and_goes_on_with_it(tmp_path):
+    def stored():
+        return sum(job.records for job in stored_jobs(tmp_path / "a.db"))
+
+    with Cameras(tmp_path, {"gate": clock_film(tmp_path / "a.mp4", 4)}) as cameras:
+        for _ in range(2):
+            command, before = (
+                [COMMAND, "run", cameras.url("gate"), "-o", tmp_path / "a.db"],
+                stored(),
+            )
+            with subprocess.Popen(command) as process:
+                try:
+                    eventually(lambda before=before: stored() > before + 1)
+                finally:
+                    process.send_signal(signal.SIGINT)
+            assert process.returncode == 130
+    found = exported(tmp_path / "a.db")
+    story = [each.get("reason") or LABEL for each in found if each.get("text", LABEL) == LABEL]
+    assert story[0] == story[-1] == LABEL
+    assert (story.count("stopped"), len(stored_jobs(tmp_path / "a.db"))) == (1, 1)

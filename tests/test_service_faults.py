@@ -61,7 +61,7 @@ def at_least(service, id, count):
 
 def test_kills_at_random_moments_leave_the_records_of_an_undisturbed_run(tmp_path, video):
     chance = random.Random(6)
-    uploads = [(video, {}), (pdf(*(f"Page {n}" for n in range(1, 31))), {"pages": "2-9,14-"})]
+    uploads = [(video, {}), (pdf(*(f"Page {n}" for n in range(1, 91))), {"pages": "2-9,14-"})]
     with serving(tmp_path / "calm", SWEEP) as service:
         ids = [service.submit(content, **options) for content, options in uploads]
         assert [service.ended(id)["state"] for id in ids] == ["done", "done"]
@@ -75,7 +75,8 @@ def test_kills_at_random_moments_leave_the_records_of_an_undisturbed_run(tmp_pat
         seen = []
         for _ in range(kills):
             with serving(tmp_path / "rough", SWEEP) as service:
-                now = at_least(service, ids[-1], len(seen) + chance.randint(1, 2))
+                goal = service.job(ids[-1])["records"] + chance.randint(1, 2)
+                now = at_least(service, ids[-1], goal)
                 assert now[: len(seen)] == seen
                 seen = now
                 time.sleep(chance.uniform(0, 0.1))
@@ -92,7 +93,7 @@ def test_a_full_disk_refuses_uploads_and_holds_jobs_until_there_is_space(tmp_pat
     with serving(tmp_path, SWEEP) as service:
         id, process = service.submit(video), psutil.Process(service.process.pid)
         unlimited = process.rlimit(psutil.RLIMIT_FSIZE)
-        eventually(lambda: service.records(id))
+        at_least(service, id, 1)
         process.rlimit(psutil.RLIMIT_FSIZE, (4096, unlimited[1]))
         eventually(lambda: service.get("/readyz").status_code == 503)
         for content in (RECEIPT, b"fits, but its job does not"):

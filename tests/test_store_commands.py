@@ -19,7 +19,7 @@ from serving import eventually, serving
 from support import COMMAND, SAMPLES, film, page, streamocr
 from test_service import pdf
 
-PAGES = [f"Page {number}" for number in range(11, 41)]
+PAGES = [f"Page {number}" for number in range(11, 131)]
 
 
 def stored_jobs(path):
@@ -101,8 +101,8 @@ def test_videos_at_urls_are_told_apart_and_read_once(tmp_path):
 
 
 def test_search_gives_source_and_time(folder):
-    hit = json.loads(streamocr("search", folder / "out.db", "page", "13").stdout)
-    assert (hit["source"], hit["page"], hit["text"]) == ("in/b.pdf", 3, "Page 13")
+    hit = json.loads(streamocr("search", folder / "out.db", "page", "47").stdout)
+    assert (hit["source"], hit["page"], hit["text"]) == ("in/b.pdf", 37, "Page 47")
     assert streamocr("search", folder / "out.db", "absent").returncode == 1
     ours, theirs = os.openpty()
     subprocess.run([COMMAND, "search", folder / "out.db", "RUN!"], stdout=theirs, check=True)

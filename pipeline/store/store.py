@@ -1,8 +1,8 @@
 """The store on an event loop: one writer, a few readers, and word of each change."""
 
 import logging
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from sqlite3 import Connection
@@ -101,12 +101,7 @@ async def open_store(
     """Takes the store for this process alone, and clears up after a crash of the last one."""
     crashed = False
     async with AsyncExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(f"{path.resolve()}.lock", blocking=False))  # noqa: ASYNC240
-        except Timeout:
-            raise StoreError(f"{path} is in use by another streamocr process") from None
-        for suffix in ("", "-wal", "-shm", "-journal") if overwrite else ():
-            Path(f"{path}{suffix}").unlink(missing_ok=True)  # noqa: ASYNC240
+        stack.enter_context(_taken(path, overwrite))
         store = Store(path, stack.enter_context(writing(path)), waits_for_space=waits_for_space)
         for _ in range(READERS):
             store._readers.put(stack.enter_context(reading(path)))
@@ -121,3 +116,17 @@ async def open_store(
         finally:
             if not crashed:
                 await store.set_aside()
+
+
+@contextmanager
+def _taken(path: Path, overwrite: bool) -> Iterator[None]:
+    """The system frees the lock however the process ends, so its file may stay."""
+    real = path.resolve()
+    try:
+        lock = FileLock(real.with_name(f".{real.name}.lock")).acquire(blocking=False)
+    except Timeout:
+        raise StoreError(f"{path} is in use by another streamocr process") from None
+    with lock:
+        for suffix in ("-wal", "-shm", "-journal", "") if overwrite else ():
+            Path(f"{real}{suffix}").unlink(missing_ok=True)
+        yield
