@@ -7,11 +7,11 @@ from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias
 
+import numpy as np
 from pydantic import Field, InstanceOf, JsonValue, TypeAdapter
 from pydantic.json_schema import SkipJsonSchema
 
 from stages.ocr.geometry import Quad
-from stages.shapes.tensors import Array
 
 Point: TypeAlias = tuple[int, int]
 Box: TypeAlias = tuple[Point, ...]
@@ -52,7 +52,7 @@ class Frame:
     result: JsonValue = None
     """What `scopes` that hold another model made of the picture."""
     shown_at: datetime | None = None
-    picture: SkipJsonSchema[InstanceOf[Array] | None] = field(
+    picture: SkipJsonSchema[InstanceOf[np.ndarray[Any, Any]] | None] = field(
         default=None, compare=False, repr=False
     )
     """The RGB pixels that the boxes refer to. Only with the `pictures` option, and not in JSON."""

@@ -134,7 +134,7 @@ class RecordStream:
         except InputError as error:
             if source.may_be_stray and error.code in ("unsupported", "unreadable"):
                 self.skipped += 1
-            elif not self._resume:
+            elif source.live or not self._resume:
                 await start(partial(_fail, error))
             return
         if source.live:

@@ -1,10 +1,12 @@
 """Live sources, against a real server on loopback that is killed and stalled."""
 
 import asyncio
+import gc
 import logging
 import re
 import signal
 import socket
+import threading
 from collections import Counter
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
@@ -16,6 +18,9 @@ import pytest
 
 from cameras import LABEL, PASSWORD, PROTOCOLS, Cameras, clock_film, free_port, playing
 from pipeline import Pipeline, from_json, to_json
+from pipeline.sources.shots import Shot
+from pipeline.video.appearance import Appearance
+from pipeline.video.tracks import Track
 from support import SAMPLES
 
 PATIENCE = 120
@@ -86,11 +91,13 @@ async def test_each_protocol_is_killed_and_stalled_and_gives_one_gap_for_each(
     sending = "-f", "mpegts", f"{udp}?pkt_size=1316&localaddr=127.0.0.1"
     began = datetime.now(UTC)
     with Cameras(tmp_path, {"gate": clock}, PROTOCOLS) as cameras:
-        urls = [*(cameras.url("gate", each) for each in PROTOCOLS), f"{udp}?localaddr=127.0.0.1"]
+        urls = [*(cameras.url("gate", each) for each in PROTOCOLS), udp]
         async with viewing(urls) as viewer:
             with playing(clock, *sending):
                 await viewer.until_all_show_the_label(5)
                 assert not any(PASSWORD in " ".join(p.cmdline()) for p in descendants(relays()))
+                bound = [c.laddr.ip for p in relays() for c in p.net_connections("udp")]
+                assert bound == ["127.0.0.1"]
                 before = len(viewer.of("gap"))  # HLS is not there until it has a segment
                 cameras.kill()
             await viewer.until_all_are_down()
@@ -217,3 +224,30 @@ async def test_a_failing_iterable_ends_the_cameras_that_it_gave(cameras):
     async with Pipeline() as ocr, ocr.stream(failing()) as stream:
         with pytest.raises(KeyError, match="iterable"):
             [record async for record in stream]
+
+
+async def test_nothing_piles_up_under_a_clock_and_a_label_that_never_ends(tmp_path):
+    held = []
+    film = clock_film(tmp_path / "a.mp4", 24, (400, 128))
+    async with Pipeline(video={"frame_rate": 1}) as ocr, ocr.stream(film, pictures=True) as stream:
+        async for record in stream:
+            if record.type == "frame" and record.index in (4, 20):
+                gc.collect()
+                held.append(Counter(map(type, gc.get_objects())))
+    assert len(held) == 2
+    for count in held:
+        assert (count[Track] <= 5, count[Appearance] <= 5, count[Shot] < 120) == (True,) * 3
+
+
+async def test_connecting_again_and_again_leaks_nothing(cameras):
+    def held():
+        return psutil.Process().num_fds() + threading.active_count() + len(relays())
+
+    async with viewing(cameras.url("gate"), EAGER | {"longest_retry": 0.1}) as viewer:
+        counts = []
+        for outages in range(5):
+            await viewer.until_all_show_the_label(1, times=outages + 1)
+            counts.append(held())
+            relays()[0].kill()
+    assert counts[-1] <= counts[1] + 1  # a pool may start one more thread
+    assert len(viewer.of("gap")) >= 4

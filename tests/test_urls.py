@@ -139,6 +139,14 @@ async def test_more_cameras_than_there_are_turns_for_downloads(site):
             seen.add((await anext(stream)).source)
 
 
+async def test_a_sender_that_changes_its_size(tmp_path, site):
+    first = film(tmp_path / "a.flv", paint, 2).read_bytes()
+    second = film(tmp_path / "b.flv", lambda time: paint(time + 2).resize((960, 540)), 2, offset=2)
+    (tmp_path / "both.flv").write_bytes(first + second.read_bytes()[13:])
+    found = await spans(f"{site}/both.flv")
+    assert [text for *_, text in found] == [text for *_, text in CUES]
+
+
 async def test_a_phone_video_is_turned(tmp_path, site):
     def stored(time):
         return paint(time).transpose(Image.Transpose.ROTATE_90)

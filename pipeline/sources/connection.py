@@ -1,6 +1,7 @@
 """One connection to a URL: its relay process, its deadlines, and the packets that wait."""
 
 import pickle
+import re
 import shutil
 import ssl
 import subprocess
@@ -113,8 +114,8 @@ class Connection:
                 self._changed.notify_all()
             yield arrival
         if not self.stopped and (self._fault or self.is_live):
-            cause = self._fault["text"] if self._fault else "the stream has ended"
-            raise InputError(f"the connection was lost: {cause}", "disconnected")
+            cause = f": {self._fault['text']}" if self._fault else ""
+            raise InputError(f"the connection was lost{cause}", "disconnected")
 
     @property
     def is_live(self) -> bool:
@@ -130,14 +131,18 @@ class Connection:
             raise InputError(f"no video has come for {seconds:.0f} s", "silent")
 
     def _refusal(self) -> InputError:
-        fault = self._fault
-        assert fault
-        if self._url.scheme == "srt":  # what the ffmpeg program says is not for our ears
-            return InputError("cannot connect, or was refused", "unreachable")
-        secure = self._url.scheme.endswith("s") and fault["kind"] == "OSError"  # all that TLS says
-        hint = "; if its certificate is not trusted, see video.verify_tls" * secure
-        unknown = f"cannot connect: {fault['text']}{hint}", "unreachable"
-        return InputError(*FAULTS.get(fault["kind"], unknown))
+        assert self._fault
+        kind, scheme = self._fault["kind"], self._url.scheme
+        # TLS, RTMP and the ffmpeg program do not say why they failed.
+        if scheme.endswith("s") and kind == "OSError":
+            cause = "it refused, or its certificate is not trusted (see video.verify_tls)"
+        elif scheme == "srt" or (scheme == "rtmp" and kind == "OSError"):
+            cause = "it is down, or refused the stream's name, password or key"
+        elif kind in FAULTS:
+            return InputError(*FAULTS[kind])
+        else:
+            cause = self._fault["text"]
+        return InputError(f"cannot connect: {cause}", "unreachable")
 
     def _receive(self, pipe: IO[bytes]) -> None:
         with pipe:
@@ -205,6 +210,8 @@ def _options(url: Url, settings: VideoSettings) -> dict[str, Any]:
             "reconnect": "1",  # a server drops a download that pauses
             "reconnect_delay_max": "1",
         }
+    if local := re.match(r"udp://@?(127[.\d]+|localhost)", url.secret):
+        options["localaddr"] = local[1]  # or FFmpeg listens to every network
     if trusted := ssl.get_default_verify_paths().cafile:
         options["ca_file"] = trusted
     return {"container_options": options, **ANY_METADATA}

@@ -53,6 +53,8 @@ class Packet(NamedTuple):
     stamp: int | None
     """Microseconds."""
     key: bool
+    extradata: bytes
+    """New settings for the decoder, if any."""
 
 
 Opened: TypeAlias = "tuple[InputContainer, VideoStream, Iterator[av.Packet[Any]]]"
@@ -90,7 +92,9 @@ def _messages(request: Request) -> Iterator[Header | Packet]:
         stamp = (
             None if made_up or packet.pts is None else int(packet.pts * packet.time_base * 10**6)
         )
-        yield Packet(bytes(packet), stamp, packet.is_keyframe)
+        changed = packet.has_sidedata("new_extradata")
+        extradata = bytes(packet.get_sidedata("new_extradata")) if changed else b""
+        yield Packet(bytes(packet), stamp, packet.is_keyframe, extradata)
 
 
 def _open(request: Request) -> Opened:

@@ -3,11 +3,11 @@
 import math
 import time
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
-from fractions import Fraction
 from time import monotonic
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import av
 from av.video import VideoFrame
@@ -15,7 +15,7 @@ from av.video.codeccontext import VideoCodecContext
 
 from pipeline.settings import Settings
 from pipeline.sources.connection import MOST_LAG, Arrival, Connection
-from pipeline.sources.relay import Header, display_matrix
+from pipeline.sources.relay import Header, Packet, display_matrix
 from pipeline.sources.shots import Screen, Shot, Timeline, check_size
 from pipeline.sources.urls import Url
 from pipeline.sources.video import DAMAGED_PACKETS, check_reached, prepare_decoder, truncation
@@ -24,6 +24,8 @@ from stages.errors import InputError
 CAUGHT_UP = 0.2  # seconds of lag
 DRIFT = 0.01  # the most by which a camera's clock is taken to run slow
 ONE_THREAD = 1920 * 1088  # pixels; each further thread would hold a frame back
+
+Frames: TypeAlias = Iterator[tuple[VideoFrame, Arrival]]
 
 
 class LiveClock:
@@ -60,7 +62,6 @@ class Remote:
         self._clock, self._patience = clock, settings.video.open_timeout
         self._start, self._end, self._after = start, settings.end or math.inf, after
         self._skipped = 0
-        self._damage: str | None = None
 
     @property
     def dropped(self) -> int:
@@ -70,81 +71,111 @@ class Remote:
         with self.connection.opened() as header:
             if header is None or (header.finite and self._after):  # a broadcast that is over
                 return
-            decoder, until, counted = _decoder_for(header), 0.0, 0
-            try:
-                for screen, frame, start, until in self._timed(header, decoder):
+            until, counted = 0.0, 0
+            with closing(_Decoder(header)) as decoder:
+                for screen, frame, start, until in self._paired(header, decoder):
                     stands_in, counted = self.dropped > counted, self.dropped
                     if start >= self._end:
                         return
                     if until > self._start:
                         shot = screen.shot(frame, max(start, self._start), min(until, self._end))
                         yield replace(shot, stands_in=stands_in)
-            finally:
-                decoder.flush_buffers()
             if header.finite and not self.connection.stopped:
-                if damage := truncation(until, header.promised) or self._damage:
+                if damage := truncation(until, header.promised) or decoder.damage:
                     raise InputError(damage, "damaged")
                 check_reached(self._start, until)
 
-    def _timed(
-        self, header: Header, decoder: VideoCodecContext
+    def _paired(
+        self, header: Header, decoder: "_Decoder"
     ) -> Iterator[tuple[Screen, VideoFrame, float, float]]:
+        """Each frame with its own time and the next one's. A fault comes after the last."""
         frames, step = self._frames(decoder), float(1 / (header.rate or 25))
-        if not (first := next(frames, None)):
+        timed = _whole(frames, header.offset, step) if header.finite else self._live(frames)
+        if not (first := next(timed, None)):
             return
-        current, previous = first
-        aspect = header.aspect or decoder.sample_aspect_ratio
+        (current, shown), fault = first, None
+        aspect = header.aspect or decoder.context.sample_aspect_ratio
         screen = Screen(current, aspect, header.matrix or display_matrix(current))
-        live, lag = not header.finite, MOST_LAG
-        shown = max(self._clock.time_of(previous.at), self._after) if live else header.offset
-        timeline, failure = Timeline(_stamp(current), shown, spliced=live), None
         try:
-            for frame, arrival in frames:
-                elapsed, previous = max(arrival.at - previous.at, 0.001), arrival
-                moment = timeline.advance(_stamp(frame), elapsed if live else step)
-                if live:
-                    self._clock.follow(moment, arrival.at, elapsed)
-                    if monotonic() - arrival.due > lag:
-                        self._skipped, lag = self._skipped + 1, CAUGHT_UP
-                        continue
+            for frame, moment in timed:
                 yield screen, current, shown, moment
-                current, shown, lag = frame, moment, MOST_LAG
+                current, shown = frame, moment
         except InputError as error:
-            failure = error
+            fault = error
         yield screen, current, shown, shown + step
-        if failure:
-            raise failure
+        if fault:
+            raise fault
 
-    def _frames(self, decoder: VideoCodecContext) -> Iterator[tuple[VideoFrame, Arrival]]:
+    def _live(self, frames: Frames) -> Iterator[tuple[VideoFrame, float]]:
+        timeline, previous, allowed_lag = None, 0.0, math.inf
+        for frame, arrival in frames:
+            if timeline is None:
+                start = max(self._clock.time_of(arrival.at), self._after)
+                timeline = Timeline(_stamp(frame), start, spliced=True)
+            else:
+                elapsed = max(arrival.at - previous, 0.001)
+                self._clock.follow(timeline.advance(_stamp(frame), elapsed), arrival.at, elapsed)
+            previous = arrival.at
+            if monotonic() - arrival.due > allowed_lag:
+                self._skipped, allowed_lag = self._skipped + 1, CAUGHT_UP
+            else:
+                allowed_lag = MOST_LAG
+                yield frame, timeline.time
+
+    def _frames(self, decoder: "_Decoder") -> Frames:
         arrival, barren_since = None, math.inf
         for arrival in self.connection.arrivals():
-            packet = av.Packet(arrival.packet.data)
-            packet.pts, packet.time_base = arrival.packet.stamp, Fraction(1, 10**6)
-            frames = self._decoded(decoder, packet)
+            frames = decoder.decode(arrival.packet)
             barren_since = math.inf if frames else min(barren_since, arrival.at)
             if self.connection.is_live and arrival.at - barren_since > self._patience:
                 raise InputError("none of the video that comes can be decoded", "silent")
             yield from ((frame, arrival) for frame in frames)
         if arrival:
-            yield from ((frame, arrival) for frame in self._decoded(decoder, None))
+            yield from ((frame, arrival) for frame in decoder.rest())
 
-    def _decoded(
-        self, decoder: VideoCodecContext, packet: "av.Packet[Any] | None"
-    ) -> list[VideoFrame]:
+
+class _Decoder:
+    def __init__(self, header: Header) -> None:
+        check_size(*header.size)
+        self._header = header
+        self.context = self._context(header.extradata)
+        self.damage: str | None = None
+
+    def decode(self, given: Packet) -> list[VideoFrame]:
+        held = []
+        if given.extradata:  # the sender has changed its size or its settings
+            held, self.context = self.rest(), self._context(given.extradata)
+        packet = av.Packet(given.data)
+        packet.pts = given.stamp
+        return held + self._decoded(packet)
+
+    def rest(self) -> list[VideoFrame]:
+        return self._decoded(None)
+
+    def close(self) -> None:
+        self.context.flush_buffers()
+
+    def _decoded(self, packet: "av.Packet[Any] | None") -> list[VideoFrame]:
         try:
-            return decoder.decode(packet)
+            return self.context.decode(packet)
         except av.FFmpegError:  # usual on joining a stream between key frames
-            self._damage = DAMAGED_PACKETS
+            self.damage = DAMAGED_PACKETS
             return []
 
+    def _context(self, extradata: bytes | None) -> VideoCodecContext:
+        header = self._header
+        context = cast(VideoCodecContext, av.CodecContext.create(header.codec, "r"))
+        context.extradata = extradata
+        context.width, context.height = header.size
+        prepare_decoder(context, threaded=header.finite or math.prod(header.size) > ONE_THREAD)
+        return context
 
-def _decoder_for(header: Header) -> VideoCodecContext:
-    check_size(*header.size)
-    decoder = cast(VideoCodecContext, av.CodecContext.create(header.codec, "r"))
-    decoder.extradata = header.extradata
-    decoder.width, decoder.height = header.size
-    prepare_decoder(decoder, threaded=header.finite or math.prod(header.size) > ONE_THREAD)
-    return decoder
+
+def _whole(frames: Frames, start: float, step: float) -> Iterator[tuple[VideoFrame, float]]:
+    if first := next(frames, None):
+        timeline = Timeline(_stamp(first[0]), start, spliced=False)
+        yield first[0], start
+        yield from ((frame, timeline.advance(_stamp(frame), step)) for frame, _ in frames)
 
 
 def _stamp(frame: VideoFrame) -> float | None:
