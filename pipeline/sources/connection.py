@@ -18,6 +18,7 @@ from pipeline.sources import relay
 from pipeline.sources.shots import LONGEST_SPLICED_STEP
 from pipeline.sources.urls import SCHEMES, Url
 from pipeline.sources.video import ANY_METADATA, CONTAINERS
+from stages.devices.processes import spawn
 from stages.errors import InputError
 
 MOST_WAITING = 32_000_000  # bytes
@@ -72,7 +73,7 @@ class Connection:
     @contextmanager
     def opened(self) -> Iterator[relay.Header | None]:
         """None means that it was stopped."""
-        process = subprocess.Popen(
+        process = spawn(
             [sys.executable, "-P", relay.__file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from stages.devices.ascend import runtime
+from stages.devices.processes import spawn
 from stages.devices.protocol import Precision
 from stages.errors import ModelError
 from stages.models.cache import fingerprint, publish
@@ -122,15 +122,14 @@ def _run(conversion: _Conversion, chip: str) -> None:
     """In a scratch folder: ATC litters, and no other process may see half a file."""
     log.info("converting the %s for %s with atc; this is done once", conversion.name, chip)
     with TemporaryDirectory(prefix="streamocr-atc-") as scratch:
-        with runtime.copies.held_back():
-            process = subprocess.Popen(
-                conversion.command(Path(scratch)),
-                cwd=scratch,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                errors="replace",
-            )
+        process = spawn(
+            conversion.command(Path(scratch)),
+            cwd=scratch,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
         complaint = process.communicate()[0].strip().splitlines()[-LINES_OF_COMPLAINT:]
         made = min(Path(scratch).glob("*.om"), default=None)
         if process.returncode or not made:

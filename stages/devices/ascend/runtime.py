@@ -127,31 +127,4 @@ class _Process:
         call("finalize", harmless=REPEAT_FINALIZE)
 
 
-class _Copies:
-    """No process may be started while an asynchronous copy is pending on any stream."""
-
-    def __init__(self) -> None:
-        self._door = threading.Lock()
-        self._changed = threading.Condition()
-        self._pending = 0
-
-    @contextmanager
-    def pending(self) -> Iterator[None]:
-        with self._door, self._changed:
-            self._pending += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._pending -= 1
-                self._changed.notify()
-
-    @contextmanager
-    def held_back(self) -> Iterator[None]:
-        with self._door:
-            with self._changed:
-                self._changed.wait_for(lambda: not self._pending)
-            yield
-
-
-process, copies = _Process(), _Copies()
+process = _Process()

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from stages.devices.ascend import runtime
 from stages.devices.ascend.codes import FAULTS, AclError
 from stages.devices.ascend.runtime import call, release
+from stages.devices.processes import copies_pending
 from stages.errors import DeviceLostError
 
 T = TypeVar("T")
@@ -73,7 +74,7 @@ class Stream:
         if self._lost:
             raise self._lost
         try:
-            with runtime.copies.pending():
+            with copies_pending():
                 return self._driver.run(in_context, self._timeout)
         except TimeoutError:
             runtime.process.abandon()
