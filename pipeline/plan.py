@@ -11,7 +11,6 @@ from pipeline.settings.scopes import ScopeSettings
 from stages.devices import open_device
 from stages.devices.protocol import Device, DeviceOptions
 from stages.errors import ConfigError, ModelError
-from stages.models.catalog import LANGUAGES
 from stages.models.find import find_model
 from stages.models.model import KERNELS, Model, Role
 from stages.models.prepare import prepare_model
@@ -148,8 +147,6 @@ class _Planner:
         if self._device.accelerated:
             chosen = section.model_dump(exclude_unset=True)
             section = section.model_copy(update=FEW_GEARS[role] | chosen)
-        if role == "recognizer" and LANGUAGES.get(self._settings.language or ""):
-            section = section.model_copy(update={"glance": False})  # measured on v6 only
         gears: Gears = section.build()
         if profiles is None:
             return gears

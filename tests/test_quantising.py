@@ -4,6 +4,7 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import openvino as ov
 import pytest
 
@@ -89,6 +90,19 @@ def test_a_model_that_int8_spoils_stays_in_floats_or_is_refused(prepared, tmp_pa
     assert not is_int8(conversion.converted(model, "auto", tmp_path, 1))
     with pytest.raises(ModelError, match="too little"):
         conversion.converted(model, "int8", tmp_path, 1)
+
+
+def test_another_scripts_recogniser_is_neither_quantised_nor_glanced_with(weights, tmp_path):
+    graph = onnx.load(find_model("recognizer", str(weights), None))
+    for entry in graph.metadata_props:
+        entry.value = entry.value.replace("的", "한")
+    onnx.save(graph, tmp_path / "rec.onnx")
+    gears = RecognizerGears().build()
+    model = prepare_model(
+        tmp_path / "rec.onnx", "recognizer", gears, pixel_type="uint8", cache=tmp_path
+    )
+    assert {gear.height for gear in model.gears.all} == {48}
+    assert not is_int8(conversion.converted(model, "auto", tmp_path, 1))
 
 
 async def test_the_default_reads_what_fp32_reads():

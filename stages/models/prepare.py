@@ -6,6 +6,7 @@ from pathlib import Path
 
 from stages.errors import ModelError
 from stages.models.cache import fingerprint, publish
+from stages.models.calibration import suits
 from stages.models.dictionary import DESCRIPTION, alphabet_beside
 from stages.models.model import CONVERTED, Model, Role
 from stages.shapes.gears import Gears
@@ -16,7 +17,7 @@ RECIPE = 2  # raise it whenever `graph.rewrite` changes what it makes
 def prepare_model(
     source: Path, role: Role, gears: Gears, *, pixel_type: str, cache: Path, threshold: float = 0
 ) -> Model:
-    """A recogniser that is tied to one height keeps only the gears of that height."""
+    """A recogniser that is not known to read lower lines keeps only its tallest gears."""
     if source.suffix == CONVERTED:  # it was prepared before it was converted
         alphabet = alphabet_beside(source) if role == "recognizer" else []
         return Model(role, source, gears, gears.signature(pixel_type), alphabet=alphabet)
@@ -32,7 +33,7 @@ def prepare_model(
 
             model, alphabet = rewrite(source, role, pixel_type, threshold)
             outputs = [value.name for value in model.graph.output]
-            tied = any_height and not free_height(model)
+            tied = any_height and not (suits(alphabet) and free_height(model))
             facts = {"outputs": outputs, "alphabet": alphabet, "tied": tied}
             publish(facts_path, json.dumps(facts).encode())
             publish(path, model.SerializeToString())

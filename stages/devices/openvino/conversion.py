@@ -47,22 +47,29 @@ def converted(model: Model, precision: str, cache: Path, threads: int) -> Model:
 
 def _made(model: Model, precision: str, threads: int) -> graphs.Graph:
     floats = tuned(graphs.read(model.path))
-    if precision == "fp32":
+    if precision == "fp32" or (precision == "auto" and not calibration.suits(model.alphabet)):
         return floats
-    log.info("quantising the %s for this processor; this is done once", model.name)
+    try:
+        return _checked_int8(model, floats, threads)
+    except (ModelError, RuntimeError) as error:
+        if precision == "int8":
+            raise ModelError(f"{error}; set precision to auto or fp32") from error
+        log.warning("%s, so the %s runs in fp32", error, model.name)
+        return floats
+
+
+def _checked_int8(model: Model, floats: graphs.Graph, threads: int) -> graphs.Graph:
+    log.info("quantising the %s; this is done once", model.name)
     compile_graph = partial(graphs.compiled, ov.Core(), threads=threads)
     heights = sorted({shapes[INPUT][1] for shapes in model.signature.gears})
     lessons, exam = calibration.batches(model.name, heights)
     integers = quantised(floats, _reported(lessons, model.name), compile_graph)
     share = agreement(compile_graph(floats).infer, compile_graph(integers).infer, exam)
     verdict = f"the int8 {model.name} agrees with fp32 on {share:.1%} of the test text"
-    if share >= LEAST_AGREEMENT:
-        log.info("%s", verdict)
-        return integers
-    if precision == "int8":
-        raise ModelError(f"{verdict}, which is too little; set precision to auto or fp32")
-    log.warning("%s, which is too little, so it runs in fp32", verdict)
-    return floats
+    if share < LEAST_AGREEMENT:
+        raise ModelError(f"{verdict}, which is too little")
+    log.info("%s", verdict)
+    return integers
 
 
 def _reported(batches: Sequence[Array], name: str) -> Iterator[Array]:

@@ -34,6 +34,11 @@ LINES = Sheet("lines.jpg", 48, 320)
 PAGES = Sheet("pages.jpg", 384, 384)
 
 
+def suits(alphabet: Sequence[str]) -> bool:
+    """False for the recogniser of another script, which these pictures say nothing about."""
+    return not alphabet or {"e", "的"} <= set(alphabet)
+
+
 def batches(role: str, heights: Sequence[int]) -> tuple[list[Array], list[Array]]:
     """Those to calibrate on, and others to check with. Lines come in each of `heights`."""
     if role == "detector":
