@@ -1,6 +1,5 @@
 """Finding where a picture is blank, so that the detector can skip it."""
 
-import cv2
 import numpy as np
 
 from stages.ocr.geometry import Rect
@@ -29,10 +28,14 @@ def inked_areas(picture: Array, area: Rect, scale: float) -> list[Rect]:
 
 
 def is_blank(pixels: Array) -> bool:
-    return not len(_inked(pixels, axis=1))
+    coarse = pixels[::16, ::16]  # which settles it for most pictures
+    return not any(len(_inked(it, axis=1)) for it in (coarse, pixels))
 
 
 def _inked(pixels: Array, axis: int) -> Array:
     """The numbers of the lines of pixels that change along `axis`."""
-    high, low = (cv2.reduce(pixels, axis, extreme) for extreme in (cv2.REDUCE_MAX, cv2.REDUCE_MIN))
-    return np.flatnonzero((high - low).max(axis=2) >= FAINTEST_INK)
+    high = low = pixels.swapaxes(0, axis)
+    while len(high) > 1:  # folding in half is many times faster than reducing along a row
+        half = (len(high) + 1) // 2
+        high, low = np.maximum(high[:half], high[-half:]), np.minimum(low[:half], low[-half:])
+    return np.flatnonzero((high[0] - low[0]).max(axis=1) >= FAINTEST_INK)

@@ -103,11 +103,12 @@ class Recognition:
 def _straightened(picture: Array, quad: Quad) -> Array:
     width, height = max(round(length(quad)), 1), max(round(thickness(quad)), 1)
     corners = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
+    method = cv2.INTER_CUBIC if height < 2 * HEIGHT else cv2.INTER_LINEAR  # it will be shrunk
     return cv2.warpPerspective(
         picture,
         cv2.getPerspectiveTransform(corners, quad.astype(np.float32)),
         (width, height),
-        flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
+        flags=method | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
 

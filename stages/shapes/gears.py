@@ -93,11 +93,18 @@ class Gears:
         return Gear(batch, *cell)
 
     def lay_out(self, wanted: Size) -> Layout:
-        cells = list(self._batches)
-        needed = min(wanted.width * (1 - self.squeeze), max(cell.width for cell in cells))
-        heights = sorted({cell.height for cell in cells if cell.width >= needed})
+        widest = {cell.height: cell.width for cell in self._batches}
+        needed = min(wanted.width * (1 - self.squeeze), max(widest.values()))
+        layout = self._laid_out(wanted, [side for side in widest if widest[side] >= needed])
+        if len(layout.tiles) == 1:
+            return layout
+        # Taller gears may be narrower, and still cover it with fewer pixels.
+        layouts = (layout, self._laid_out(wanted, list(widest)))
+        return min(layouts, key=lambda it: len(it.tiles) * math.prod(it.cell))
+
+    def _laid_out(self, wanted: Size, heights: Sequence[int]) -> Layout:
         height, cell_height, tops = self._cut(wanted.height, heights)
-        widths = [cell.width for cell in cells if cell.height == cell_height]
+        widths = [cell.width for cell in self._batches if cell.height == cell_height]
         width, cell_width, lefts = self._cut(wanted.width, widths)
         tiles = tuple(
             Tile(top, left, min(cell_height, height - top), min(cell_width, width - left))
