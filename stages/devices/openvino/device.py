@@ -4,6 +4,7 @@ One dynamic-shape compile serves all of a model's gears, and builds a gear's ker
 first used. That is about as fast as a static compile for each gear, in far less memory.
 """
 
+import math
 import platform
 import threading
 from collections.abc import Callable, Sequence
@@ -23,7 +24,8 @@ from stages.shapes.tensors import Tensors
 
 # Each lane keeps its own activations, so past this count more cores widen the lanes instead.
 MOST_LANES = 8
-# The detector's are 250 MB, and its pictures are large enough to divide among many cores.
+# The detector's are 300 MB, and its pictures are large enough to divide among cores, so its
+# lanes share a load for every few cores.
 MOST_DETECTORS = 2
 # A lane borrows idle cores up to this count, which speeds up a lone picture or video.
 LANE_REACH = 4
@@ -60,7 +62,9 @@ class OpenVinoDevice:
         ]
 
     def open_lane(self, model: Model, number: int) -> "_Lane":
-        loads = min(self.lanes, MOST_DETECTORS) if model.name == "detector" else self.lanes
+        loads = self.lanes
+        if model.name == "detector":
+            loads = min(loads, math.ceil(self._threads / LANE_REACH), MOST_DETECTORS)
         threads = max(self._threads // loads, min(self._threads, LANE_REACH))
         fresh = _Load(partial(self._compile, model, threads))
         load = self._loads.setdefault((model.name, number % loads), fresh)
