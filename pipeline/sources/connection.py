@@ -201,6 +201,7 @@ def _options(url: Url, settings: VideoSettings) -> dict[str, Any]:
         "fpsprobesize": "0",
         "rtsp_transport": settings.rtsp_transport,
         "allowed_media_types": "video",
+        "rtmp_enhanced_codecs": "hvc1,av01,vp09",
         "live_start_index": "-1",
         "overrun_nonfatal": "1",
         "tls_verify": str(int(settings.verify_tls)),

@@ -36,7 +36,7 @@ async def read_url(job: Job, url: Url, resume: Checkpoint | None) -> None:
 
 
 class _Camera:
-    """`turn` is given up as soon as it proves to be one, or to be down."""
+    """Gives up its `turn` among the downloads as soon as it proves to be live, or down."""
 
     def __init__(self, job: Job, url: Url, resume: Checkpoint | None, turn: AsyncExitStack) -> None:
         self._job, self._url, self._settings = job, url, job.reader.settings
@@ -109,9 +109,8 @@ class _Camera:
         await self._turn.aclose()
         name, told = self._job.name, self._progress.problem
         self._report(connected=False, problem=str(fault), lag=0.0)
-        begins = self._outage is None
         self._begin_outage(fault.code)
-        refused = fault.code == "unauthorized"
+        begins, refused = told is None, fault.code == "unauthorized"
         if (begins and not self._reached) or (refused and told != str(fault)):
             await self._job.emit(Error(name, fault.code, f"{fault}; still trying"))
         elif begins:
@@ -121,11 +120,11 @@ class _Camera:
 
     async def _pause(self) -> bool:
         """Whether to try again. Cameras that failed together do not come back in step."""
-        wait = min(self._wait, self._settings.video.longest_retry)
+        wait = min(self._wait, self._settings.video.longest_retry) * random.uniform(0.8, 1)
         left = (self._settings.end or math.inf) - self._clock.now()
-        with anyio.move_on_after(min(wait * random.uniform(0.8, 1), left)):
+        with anyio.move_on_after(min(wait, left)):
             await self._job.stopping.wait()
-        self._wait = 2 * wait
+        self._wait *= 2
         return left > wait and not self._job.stopping.is_set()
 
     def _begin_outage(self, reason: str) -> None:
