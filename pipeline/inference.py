@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from pipeline.engine import Engine
 from pipeline.records import Line, box_of
-from stages.errors import SetupError
+from stages.errors import InputError, SetupError
 from stages.ocr.order import reading_order
 from stages.shapes.tensors import Array
 from stages.tasks.boxes import Boxes, Detections, WithoutMaps
@@ -30,9 +31,15 @@ async def inferred(engine: Engine, picture: Array) -> tuple[tuple[Line, ...], Js
 
 def _recorded(value: Any) -> tuple[tuple[Line, ...], JsonValue]:
     if not isinstance(value, Detections):
-        return (), to_jsonable_python(value, inf_nan_mode="null", fallback=lambda it: it.tolist())
+        return (), to_jsonable_python(value, inf_nan_mode="null", fallback=_listed)
     lines = (
         Line("", round(value.scores[index], 4), box_of(value.boxes[index]))
         for index in reading_order(value.boxes)
     )
     return tuple(lines), {"h_scale": value.h_scale, "w_scale": value.w_scale}
+
+
+def _listed(value: object) -> object:
+    if not isinstance(value, np.ndarray | np.generic):
+        raise InputError(f"a result must suit JSON, and {type(value).__name__} does not", "failed")
+    return value.tolist()

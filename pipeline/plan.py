@@ -1,5 +1,6 @@
 """From the settings to the device, and to the task and model of each scope."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,7 +13,7 @@ from stages.devices import open_device
 from stages.devices.protocol import Device, DeviceOptions
 from stages.errors import ConfigError, ModelError
 from stages.models.find import find_model
-from stages.models.model import KERNELS, Model, Role
+from stages.models.model import CONVERTED, KERNELS, Model, Role
 from stages.models.prepare import prepare_model
 from stages.ocr.detection import Detection
 from stages.ocr.recognition import HEIGHT, STEP, Recognition
@@ -29,6 +30,8 @@ FEW_GEARS: dict[Role, dict[str, Any]] = {
     "detector": {"heights": (736, 1280), "widths": (832, 1280)},
     "recognizer": {"widths": (320, 640, 1280), "batches": (16,), "glance": False},
 }
+
+log = logging.getLogger("streamocr")
 
 
 class Planned(NamedTuple):
@@ -76,7 +79,7 @@ def _under_graph_gears(scopes: list[ScopeSettings], graph: Settings) -> list[Sco
     wide = {"input_shape": graph.input_shape or first.input_shape, "input_dims": graph.input_dims}
     return [
         first.model_copy(update=wide),
-        *(scope.model_copy(update=dict.fromkeys(wide)) for scope in rest),
+        *(it.model_copy(update=dict.fromkeys(wide)) if it.input_dims else it for it in rest),
     ]
 
 
@@ -125,6 +128,8 @@ class _Planner:
             found.signature,
             found.outputs,
             operator=found.operator,
+            input_order=list(profiles.inputs if profiles else ()),
+            weights=found.weights,
             output_bytes=round(scope.output_megabytes * 2**20),
         )
         return Planned(Functions.load(scope.preprocess, scope.postprocess), model)
@@ -133,6 +138,9 @@ class _Planner:
         return Detection(self._settings.detector.box_threshold, self._settings.detector.unclip)
 
     def _prepared(self, source: Path, role: Role, gears: Gears) -> Model:
+        chosen = self._settings.detector.model_fields_set
+        if role == "detector" and source.suffix == CONVERTED and "threshold" in chosen:
+            log.warning("%s keeps the detector.threshold that it was converted with", source)
         return prepare_model(
             source,
             role,

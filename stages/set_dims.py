@@ -27,7 +27,7 @@ def set_dims(seated: Seated) -> Bound:
 
 
 def _pad(cells: Tensors, sample: TensorSample, layout: Layout) -> None:
-    for (name, shape), tensor in zip(layout.size, sample.tensors.values(), strict=True):
+    for (name, shape), tensor in zip(layout.size, sample.tensors, strict=True):
         if shape != cells[name].shape:
             cells[name].fill(0)
         cells[name][tuple(map(slice, shape))] = tensor

@@ -1,6 +1,6 @@
 """What the six stages need to know about a model's purpose."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 from stages.shapes.gearbox import Layout, Tile
@@ -21,13 +21,10 @@ class Sample(NamedTuple):
 
 
 class TensorSample(NamedTuple):
-    """A model's inputs as they are, by name or by position."""
+    """A model's inputs as they are, and what each is."""
 
-    tensors: Mapping[str | int, Array]
-
-    @property
-    def size(self) -> tuple[Given, ...]:
-        return tuple(Given(key, it.dtype.name, it.shape) for key, it in self.tensors.items())
+    tensors: Sequence[Array]
+    size: tuple[Given, ...]
 
 
 class Part(NamedTuple):

@@ -20,6 +20,13 @@ GRAPHS = {
         }}""",
     "negate": "g (float[N, C, H, W] x) => (float[N, C, H, W] y) { y = Neg(x) }",
     "rows": "g (float[N, W] x) => (float[N, W] y) { y = Neg(x) }",
+    "two_sums": """
+        g (float[1, A] a, float[1, B] b) => (float[1, 1] of_a, float[1, 1] of_b) {
+            of_a = ReduceSum(a)
+            of_b = ReduceSum(b)
+        }""",
+    "columns": "g (float[N, W] x) => (float[W, N] y) { y = Transpose(x) }",
+    "scaled": "g (float[N] x) => (float[N] y) <float[1] factor = {2}> { y = Mul(x, factor) }",
     "non_zero": "g (float[N] x) => (int64[1, ?] at) { at = NonZero(x) }",
     # PSE at half size: dark pixels are text, and the darkest are the smallest kernel.
     "pse": """

@@ -269,3 +269,38 @@ async def test_the_example_of_the_naming_rule(emulator, run_mode):
         assert (await total.infer({"y1": [4.0], "x": [1.0], "y0": [2.0]}))["z"].tolist() == [7]
     with pytest.raises(ModelError, match="no counterpart outside Ascend"):
         await Pipeline(**settings).__aenter__()
+
+
+async def test_a_ready_file_whose_inputs_could_be_in_either_order_needs_it_named(
+    emulator, tmp_path
+):
+    flags = "--input_shape=b:1,-1;a:1,-1", "--input_format=ND", "--dynamic_dims=2,4;8,8"
+    ready = await asyncio.to_thread(atc, network(tmp_path, "two_sums"), *flags)
+    with pytest.raises(ModelError, match="in which order"):
+        await Pipeline(device="ascend", **scope(ready)).__aenter__()
+    async with Pipeline(device="ascend", **scope(ready, "b:1,-1;a:1,-1")) as pipeline:
+        sums = await pipeline.infer({"a": [1.0, 2], "b": [5.0, 6, 7, 8]})
+    assert (sums["of_a"].item(), sums["of_b"].item()) == (3, 26)
+
+
+async def test_a_ready_file_whose_shapes_show_the_order_needs_nothing(emulator, tmp_path):
+    shapes = "--input_shape=mask:-1,-1;data:1,1,40,-1;label:1,-1", "--input_format=ND"
+    model = network(tmp_path, "three_inputs")
+    ready = await asyncio.to_thread(atc, model, *shapes, "--dynamic_dims=1,1,20,20;2,2,40,30")
+    request = {"data": np.ones((1, 1, 40, 40)), "label": np.ones((1, 30)), "mask": np.ones((2, 2))}
+    async with Pipeline(device="ascend", **scope(ready)) as pipeline:
+        assert (await pipeline.infer(request))["counted"].tolist() == [[5] * 30]
+
+
+@pytest.mark.parametrize("failing", ["create_context", "load_from_file"])
+async def test_a_stream_that_cannot_be_rebuilt_is_given_up_and_freed(rows, emulator, failing):
+    async with rows() as pipeline:
+        emulator.inject(f"execute:1:507011,{failing}:1:507899")
+        await negates(pipeline, 12)
+        assert pipeline.stats().scopes["scope-0"].lanes == 1
+
+
+def test_doctor_fails_a_card_that_faults(emulator, monkeypatch):
+    monkeypatch.setenv("FAKE_CANN_FAULTS", "execute:1+:507011")
+    done = streamocr("doctor", "--device", "ascend", "--config", "detection")
+    assert (done.returncode, "RT_MODEL_EXECUTE" in done.stdout) == (2, True), done

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageDraw, ImageFilter
@@ -126,6 +127,8 @@ async def test_an_operator_with_an_exact_shape(device):
 async def test_an_operator_with_a_ranged_shape(device):
     ports = {"x": "int32"}, {"y": "int32", "idx": "int32"}
     async with Pipeline(device=device, **operator("Unique", *ports, "x:1~32")) as unique:
+        with pytest.raises(InputError, match="takes int32, not int64 from 0 to 4294967301"):
+            await unique.infer([2**32 + 5])
         result = await unique.infer([7, 3, 7, 7, 5])
     assert (result["y"].tolist(), result["idx"].tolist()) == ([7, 3, 5], [0, 1, 0, 0, 2])
 
@@ -180,3 +183,27 @@ async def test_the_worked_example_tells_blurred_from_sharp(device):
     pictures = [sharp, sharp.filter(ImageFilter.GaussianBlur(4)), sharp.resize((130, 85))]
     async with Pipeline(EXAMPLE, device=device) as pipeline, pipeline.stream(pictures) as frames:
         assert [frame.result["blurred"] async for frame in frames] == [False, True, False]
+
+
+async def test_an_operator_whose_rank_only_its_data_tells(device):
+    ports = {"x": "float32", "shape": "int64"}, {"y": "float32"}
+    async with Pipeline(device=device, **operator("Reshape", *ports, "x:1~24;shape:2")) as reshape:
+        assert (await reshape.infer((np.ones(6), (3, 2))))["y"].shape == (3, 2)
+
+
+async def test_an_output_that_is_not_batched_is_never_dealt_out(device, tmp_path):
+    settings = scope(network(tmp_path, "columns"), "x:-1,3", "1;2", batched=True)
+    async with Pipeline(device=device, **settings) as pipeline:
+        with pytest.raises(InputError, match="a row for each request"):
+            await pipeline.infer([1.0, 2, 3])
+
+
+async def test_weights_in_a_file_of_their_own_are_never_stale(device, tmp_path):
+    model = onnx.load(path := network(tmp_path, "scaled"))
+    model.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(np.float32([2]), "factor"))
+    onnx.save(model, path, save_as_external_data=True, location="w.bin", size_threshold=0)
+    settings = scope(path, "x:1") | {"precision": "auto" if device == "cpu" else "fp16"}
+    for factor in (2, 3):
+        (tmp_path / "w.bin").write_bytes(np.float32([factor]).tobytes())
+        async with Pipeline(device=device, **settings) as pipeline:
+            assert (await pipeline.infer([1.0]))["y"].tolist() == [factor]

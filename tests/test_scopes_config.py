@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from networks import network, scope
+from networks import network, operator, scope
 from pipeline import ConfigError, ModelError, Pipeline, SetupError, from_json, to_json
 from support import page, records, texts
 
@@ -93,3 +93,17 @@ async def test_a_device_that_is_not_there_is_never_replaced_by_the_cpu(settings,
 async def test_the_fp16_graphs_read_text():
     (frame,) = await records(page("Gate 7"), {"device": "onnxruntime", "precision": "fp16"})
     assert texts(frame) == ["Gate 7"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "inputs", "attributes"),
+    [
+        ("MatMul", ["x1", "x2"], {"transpose_x2": True}),
+        ("MatMul", ["x1", "x2", "bias"], {}),
+        ("SoftmaxV2", ["x"], {"axes": [0, 1]}),
+    ],
+)
+async def test_an_operator_that_the_cpu_would_get_wrong_is_refused(kind, inputs, attributes):
+    ports, shapes = dict.fromkeys(inputs, "float32"), ";".join(f"{name}:2,2" for name in inputs)
+    with pytest.raises(ModelError, match="no counterpart"):
+        await Pipeline(**operator(kind, ports, {"y": "float32"}, shapes, **attributes)).__aenter__()

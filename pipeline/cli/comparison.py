@@ -50,7 +50,10 @@ async def compare_with_cpu(ocr: Pipeline, inputs: Sequence[str]) -> Comparison:
     """On `inputs`, or else on pages that are drawn to reach several gears."""
     settings = ocr.settings.model_dump(exclude_unset=True) | {"device": "cpu", "precision": "fp32"}
     given: Sequence[str | Image.Image] = inputs or [*_pages()]
-    return Comparison(await _read(ocr, given), await _read(Pipeline(**settings), given))
+    device, cpu = await _read(ocr, given), await _read(Pipeline(**settings), given)
+    if not (device.words or cpu.words):
+        raise SetupError("these inputs hold no text to compare")
+    return Comparison(device, cpu)
 
 
 async def _read(ocr: Pipeline, inputs: Sequence[str | Image.Image]) -> Reading:

@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pipeline import Pipeline, SetupError
+from pipeline import DeviceError, Pipeline, SetupError
 from pipeline.cli.comparison import compare_with_cpu
 from pipeline.cli.options import on_loop
 from pipeline.plan import device_for, ocr_files, plan
@@ -22,7 +22,7 @@ from stages.devices.ascend.runtime import card_count
 from stages.devices.cores import usable_cores
 from stages.models import dictionary
 from stages.models.catalog import LANGUAGES
-from stages.models.model import Model
+from stages.models.model import CONVERTED, Model
 from stages.shapes.tensors import spelled
 
 LIBRARIES = (
@@ -35,6 +35,8 @@ PROBE_TEXT = "2468 1357"  # every recogniser knows the digits
 def prepare_all(ocr: Pipeline, to: Path | None) -> None:
     """The slow steps run on the main thread, where Ctrl-C ends them at once."""
     settings = ocr.settings
+    if to and not ocr_files(settings):
+        raise SetupError("--to copies the OCR models, and these scopes use none")
     with closing(device_for(settings)) as device:
         models = [model for _, model in plan(settings, device)]
     for model in models:
@@ -42,7 +44,7 @@ def prepare_all(ocr: Pipeline, to: Path | None) -> None:
     if any(model.is_converted for model in models) and not card_count():
         print("Converted, but not tested: this host has no Ascend card.")
     else:
-        on_loop(_self_test(ocr))
+        _row("self-test", on_loop(_self_test(ocr)))
         print(f"Ready. The compiled models are in {settings.cache_dir}")
     if to:
         _copy_models(models, settings, to)
@@ -65,28 +67,38 @@ def diagnose(ocr: Pipeline, inputs: Sequence[str]) -> bool:
                 _row(role, path)
             for _, model in plan(settings, device):
                 _row(f"{model.name} gears", _describe(model))
-        on_loop(_self_test(ocr))
+        _row("self-test", on_loop(_self_test(ocr)))
     except SetupError as error:
         _row("missing", *str(error).splitlines())
         return False
-    _row("self-test", "passed; nothing is missing")
-    if not settings.reads_text or (device.description.startswith("cpu") and not inputs):
+    if device.description.startswith("cpu") and not inputs:
+        return True
+    if not settings.reads_text or any(
+        it.suffix == CONVERTED for it in ocr_files(settings).values()
+    ):
+        _row("against the CPU", "not compared: that takes OCR, with --models that are ONNX files")
         return True
     comparison = on_loop(compare_with_cpu(ocr, inputs))
     _row("against the CPU", *comparison.report())
     return comparison.agrees
 
 
-async def _self_test(ocr: Pipeline) -> None:
-    """Fills the caches, and proves that the models load and, if they are OCR's, read."""
+async def _self_test(ocr: Pipeline) -> str:
+    """Fills the caches, and proves that the models load and, if they are OCR's, work."""
     picture = np.full((160, 480, 3), 255, np.uint8)
     cv2.putText(picture, PROBE_TEXT, (40, 100), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (0, 0, 0), 3)
     async with ocr:
-        if not ocr.settings.reads_text:
-            return
-        frame = await ocr.read(picture, roi=(0, 0, 1, 1), pages=1)
-    if "".join(frame.text.split()) != "".join(PROBE_TEXT.split()):
+        if any(scope.model or scope.operator for scope in ocr.settings.scopes):
+            return "your own scopes load; they were not run"
+        try:
+            whole = (0, 0, 1, 1) if ocr.settings.reads_text else None
+            frame = await ocr.read(picture, roi=whole, pages=1)
+        except DeviceError as error:
+            raise SetupError(f"the device failed the test picture: {error}") from error
+    read = "".join(frame.text.split())
+    if not frame.lines or (ocr.settings.reads_text and read != "".join(PROBE_TEXT.split())):
         raise SetupError(f"the models read the test picture '{PROBE_TEXT}' as '{frame.text}'")
+    return "passed; nothing is missing"
 
 
 def _copy_models(models: Sequence[Model], settings: Settings, folder: Path) -> None:

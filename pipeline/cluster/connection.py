@@ -23,7 +23,7 @@ QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": Fal
 def connected(address: str = LOCAL) -> Iterator[None]:
     """In place of `ray.init`. Enter it on the main thread, and before importing Ray."""
     if not find_spec("ray"):
-        raise SetupError("Ray is not installed: pip install 'streamocr[ray]'")
+        raise SetupError("Ray is not installed; install streamocr's `ray` extra")
     with patch.dict(os.environ, _environment(address)):
         import ray
 

@@ -41,5 +41,5 @@ def onnx_only(model: Model) -> Model:
     if model.is_converted:
         raise ModelError(f"{model.path} runs only with --device ascend")
     if model.operator and not model.path.exists():
-        raise ModelError(f"operator {model.operator.type} has no counterpart outside Ascend")
+        raise ModelError(f"this form of {model.operator.type} has no counterpart outside Ascend")
     return model

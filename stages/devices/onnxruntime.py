@@ -86,7 +86,7 @@ class OnnxRuntimeDevice:
 
         from stages.models.graph import load  # onnx is slow to import
 
-        key = fingerprint(self._runtime.__version__, model.path)
+        key = fingerprint(self._runtime.__version__, model.path, *model.weights)
         path = self._options.cache / "graphs" / f"{model.name}-{key}-fp16.onnx"
         if not path.exists():
             halved = convert_float_to_float16(load(model.path), keep_io_types=True)

@@ -47,6 +47,10 @@ class Model:
     """If given, `path` is the ONNX graph that does the same, where there is one."""
     output_bytes: int = 0
     """The room for an output whose size has no bound."""
+    input_order: Sequence[str] = ()
+    """For a ready `.om`: its inputs as ATC was given them."""
+    weights: Sequence[Path] = ()
+    """The files that hold a graph's weights, if it does not itself."""
 
     @property
     def is_converted(self) -> bool:

@@ -24,6 +24,7 @@ class Found(NamedTuple):
     signature: Signature
     outputs: Sequence[str] = ()
     operator: Operator | None = None
+    weights: Sequence[Path] = ()
 
 
 def described(path: Path, profiles: Profiles | None) -> Found:
@@ -36,7 +37,12 @@ def described(path: Path, profiles: Profiles | None) -> Found:
     if not inputs or not network.output:
         raise ModelError(f"{path} is not an ONNX model with inputs and outputs")
     signature = profiles.signature(inputs) if profiles else Signature(inputs)
-    return Found(path, signature, [value.name for value in network.output])
+    outputs = [value.name for value in network.output if _spec(value, path)]
+    entries = (entry for tensor in network.initializer for entry in tensor.external_data)
+    weights = sorted({path.parent / entry.value for entry in entries if entry.key == "location"})
+    if missing := [file for file in weights if not file.is_file()]:
+        raise ModelError(f"{path} keeps its weights in {missing[0]}, which is missing")
+    return Found(path, signature, outputs, weights=weights)
 
 
 def operator(
@@ -72,5 +78,5 @@ def _spec(value: onnx.ValueInfoProto, path: Path) -> TensorSpec:
     tensor = value.type.tensor_type
     dtype = np.dtype(helper.tensor_dtype_to_np_dtype(tensor.elem_type or onnx.TensorProto.STRING))
     if dtype.kind not in "biuf":
-        raise ModelError(f"input '{value.name}' of {path} is not a tensor of numbers")
+        raise ModelError(f"'{value.name}' of {path} is not a tensor of numbers")
     return TensorSpec(dtype.name, tuple(Axis.of(dim.dim_value or -1) for dim in tensor.shape.dim))

@@ -24,6 +24,19 @@ class Given(NamedTuple):
     key: str | int
     dtype: str
     shape: Shape
+    span: tuple[int, int] | None = None
+    """The least and greatest value, of whole numbers."""
+
+    @classmethod
+    def of(cls, key: str | int, tensor: Array) -> Self:
+        whole = tensor.dtype.kind in "iu"
+        span = (int(tensor.min(initial=0)), int(tensor.max(initial=0))) if whole else None
+        return cls(key, tensor.dtype.name, tensor.shape, span)
+
+    def goes_into(self, dtype: str) -> bool:
+        if self.span and np.dtype(dtype).kind in "iu":
+            return np.iinfo(dtype).min <= self.span[0] and self.span[1] <= np.iinfo(dtype).max
+        return np.can_cast(self.dtype, dtype, "same_kind")
 
 
 class TensorGear(NamedTuple):
@@ -40,6 +53,9 @@ class TensorGear(NamedTuple):
         return {name: (self.batch,) * self.batched + shape for name, shape in self.cell}
 
     def row(self, tensor: Array, number: int) -> Array:
+        if self.batched and tensor.shape[:1] != (self.batch,):
+            problem = f"gear {self} gave an output of shape {tensor.shape}"
+            raise InputError(f"batched needs a row for each request, but {problem}", "failed")
         return tensor[number, ...] if self.batched else tensor
 
     def __str__(self) -> str:
@@ -69,6 +85,8 @@ class TensorGears:
         # A converted model forgets its ranges' bounds, and which of its fixed axes may be padded.
         inputs = self.signature.inputs or signature.inputs
         fitted = replace(self, signature=Signature(inputs, signature.gears))
+        if self.batched and not all(spec.axes for spec in inputs.values()):
+            raise ModelError("batched: an input of the model has no first axis")
         fitted._batches  # noqa: B018  # wrong gears fail the start, and not each input
         return fitted
 
@@ -84,12 +102,11 @@ class TensorGears:
     def lay_out(self, wanted: tuple[Given, ...]) -> Layout:
         """The layout's size names the tensors in the order given. They are never cut."""
         names = list(self.signature.inputs)
-        keys = [names[key] if key in range(len(names)) else key for key, _, _ in wanted]  # type: ignore[index]
-        if sorted(map(str, keys)) != sorted(names):
+        positions: dict[object, str] = dict(enumerate(names))
+        keys = [positions.get(given.key, str(given.key)) for given in wanted]
+        if sorted(keys) != sorted(names):
             raise InputError(f"the model's inputs are {names}, not {keys}", "unsupported")
-        shapes = {
-            str(key): self._checked(str(key), it) for key, it in zip(keys, wanted, strict=True)
-        }
+        shapes = {key: self._checked(key, it) for key, it in zip(keys, wanted, strict=True)}
         size = tuple(shapes.items())
         return Layout(size, self._cell_for(shapes), (Tile(0, 0, 1, _elements(size)),))
 
@@ -98,8 +115,10 @@ class TensorGears:
 
     def _checked(self, name: str, given: Given) -> Shape:
         dtype, axes = self.signature.inputs[name].dtype, self._axes(name)
-        if not np.can_cast(given.dtype, dtype, "same_kind"):
-            raise InputError(f"input '{name}' takes {dtype}, not {given.dtype}", "unsupported")
+        if not given.goes_into(dtype):
+            values = " from {} to {}".format(*given.span) if given.span else ""
+            problem = f"input '{name}' takes {dtype}, not {given.dtype}{values}"
+            raise InputError(problem, "unsupported")
         shape = (1,) * (len(given.shape) == len(axes) - 1) + given.shape
         if len(shape) != len(axes) or any(
             axis.dim not in (-1, length) for axis, length in zip(axes, shape, strict=True)

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from stages.errors import ConfigError
+from stages.shapes.tensor_gears import Given
 from stages.task import Part, TensorSample
 
 Function = Callable[..., Any]
@@ -33,7 +34,8 @@ class Functions:
         if not isinstance(given, Mapping):
             given = dict(enumerate(given if isinstance(given, tuple) else [given]))
         # Copies, because a function may use one buffer for every request.
-        return TensorSample({key: np.array(tensor) for key, tensor in given.items()})
+        tensors = [np.array(tensor) for tensor in given.values()]
+        return TensorSample(tensors, tuple(map(Given.of, given, tensors)))
 
     def decode(self, request: Any, layout: object, parts: Sequence[Part]) -> Any:
         outputs = {name: tensor.copy() for name, tensor in parts[0].outputs.items()}

@@ -67,7 +67,7 @@ def _conversion(model: Model, chip: str, precision: Precision, cache: Path) -> _
         return _Conversion(model.name, flags, cache / "ascend" / chip / "operators" / name)
     flags += _shape_flags(model)
     # A model with ranges is tied to the host's processor as well as to the chip.
-    name = f"{model.name}-{fingerprint((flags, platform.machine()), model.path)}"
+    name = f"{model.name}-{fingerprint((flags, platform.machine()), model.path, *model.weights)}"
     flags = [f"--model={model.path.absolute()}", f"--framework={ONNX}", *flags]
     return _Conversion(model.name, flags, cache / "ascend" / chip / name, stem="model")
 
@@ -130,7 +130,10 @@ def _run(conversion: _Conversion, chip: str) -> None:
             stderr=subprocess.STDOUT,
             errors="replace",
         )
-        complaint = process.communicate()[0].strip().splitlines()[-LINES_OF_COMPLAINT:]
+        try:
+            complaint = process.communicate()[0].strip().splitlines()[-LINES_OF_COMPLAINT:]
+        finally:
+            process.kill()
         made = min(Path(scratch).glob("*.om"), default=None)
         if process.returncode or not made:
             command = shlex.join(conversion.command(conversion.folder))

@@ -1,17 +1,22 @@
 """What a loaded `.om` says of itself: its inputs, outputs and gears."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from itertools import islice
+from itertools import islice, permutations
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from stages.devices.ascend.runtime import DTYPE_NAMES, call, create, raw, release
 from stages.errors import ModelError
+from stages.models.model import Model
 from stages.shapes.profiles import filled
 from stages.shapes.tensors import Axis, Shapes, Signature, TensorSpec
 
 SELECTOR = "ascend_mbatch_shape_data"
 EVERY_INPUT = -1
+MOST_INPUTS_TO_ORDER = 6
 
 
 class Port(NamedTuple):
@@ -31,9 +36,10 @@ class CompiledGear(NamedTuple):
 
 
 class Description:
-    """Outputs take `output_names` by position, since ATC renames them."""
+    """Outputs take the model's names by position, since ATC renames them."""
 
-    def __init__(self, owner: ExitStack, model_id: int, output_names: Sequence[str]) -> None:
+    def __init__(self, owner: ExitStack, model_id: int, model: Model) -> None:
+        self._model = model
         self._handle = create("mdl.create_desc")
         owner.callback(release, "mdl.destroy_desc", self._handle)
         call("mdl.get_desc", self._handle, model_id)
@@ -41,7 +47,7 @@ class Description:
         """The inputs and, among them, the selector of a model with gears."""
         self.inputs = {port.name: port for port in self.ports if port.name != SELECTOR}
         ports = list(self._ports("output"))
-        names = output_names or [port.name.split(":", 2)[-1] for port in ports]  # node:port:name
+        names = model.outputs or [port.name.split(":", 2)[-1] for port in ports]  # node:port:name
         if len(set(names)) < len(ports):
             names = [port.name for port in ports]
         self.outputs = dict(zip(names, ports, strict=True))
@@ -86,8 +92,9 @@ class Description:
             if all(dim >= 0 for port in (*self.ports, *self.outputs.values()) for dim in port.dims):
                 yield CompiledGear({name: port.dims for name, port in self.inputs.items()})
         elif count := call("mdl.get_input_dynamic_gear_count", self._handle, EVERY_INPUT):
-            for dims in call("mdl.get_input_dynamic_dims", self._handle, EVERY_INPUT, count):
-                yield CompiledGear(self._parted(dims), "mdl.set_input_dynamic_dims", [dims])
+            joined = call("mdl.get_input_dynamic_dims", self._handle, EVERY_INPUT, count)
+            for shapes, dims in zip(self._parted(joined), joined, strict=True):
+                yield CompiledGear(shapes, "mdl.set_input_dynamic_dims", [dims])
         else:
             batches = call("mdl.get_dynamic_batch", self._handle)
             for batch in batches["batch"][: batches["batchCount"]]:
@@ -96,10 +103,31 @@ class Description:
             for size in sizes["hw"][: sizes["hwCount"]]:
                 yield CompiledGear(self._each_with(size), "mdl.set_dynamic_hw_size", size)
 
-    def _parted(self, joined: Mapping[str, Any]) -> Shapes:
-        """A gear lists every axis of every input, one after another."""
-        dims = iter(_dims(joined))
-        return {name: tuple(islice(dims, len(port.dims))) for name, port in self.inputs.items()}
+    def _parted(self, joined: Sequence[Mapping[str, Any]]) -> list[Shapes]:
+        """A gear joins the inputs in the order of ATC's `--input_shape`, which the file lacks."""
+        known = list(self._model.signature.inputs or self._model.input_order)
+        guesses = permutations(self.inputs) if len(self.inputs) <= MOST_INPUTS_TO_ORDER else ()
+        orders: Iterable[Sequence[str]] = [known] if set(known) == set(self.inputs) else guesses
+        readings = ([self._split(_dims(dims), order) for dims in joined] for order in orders)
+        fitting = list(filter(self._fits, readings))
+        if not fitting or any(gears != fitting[0] for gears in fitting):
+            raise ModelError(
+                f"{self._model.path} does not say in which order its gears list its inputs; "
+                "give the scope the input_shape that atc was given"
+            )
+        return fitting[0]
+
+    def _split(self, dims: Sequence[int], order: Sequence[str]) -> Shapes:
+        rest = iter(dims)
+        return {name: tuple(islice(rest, len(self.inputs[name].dims))) for name in order}
+
+    def _fits(self, gears: Sequence[Shapes]) -> bool:
+        return all(
+            all(dim in (-1, length) for dim, length in zip(port.dims, gear[name], strict=True))
+            and math.prod(gear[name]) * np.dtype(port.dtype).itemsize <= port.size
+            for gear in gears
+            for name, port in self.inputs.items()
+        )
 
     def _each_with(self, values: Sequence[int]) -> Shapes:
         return {

@@ -59,7 +59,7 @@ class AscendDevice:
     def _lane(self, stream: Stream, model: Model) -> Lane:
         if model.operator:
             return OperatorLane(stream, model, model.operator)
-        description = Description(stream.memory, stream.model_id, model.outputs)
+        description = Description(stream.memory, stream.model_id, model)
         if description.gears:
             return GearedLane(stream, description)
         return RangedLane(stream, model, description)

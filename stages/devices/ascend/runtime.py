@@ -48,10 +48,10 @@ def create(name: str, *arguments: object) -> int:
     return handle
 
 
-def release(name: str, *arguments: object) -> None:
+def release(name: str, *arguments: object, harmless: int = 0) -> None:
     """A step of teardown, whose failure must not keep the later steps from running."""
     try:
-        call(name, *arguments)
+        call(name, *arguments, harmless=harmless)
     except AclError as error:
         log.warning("%s", error)
 
@@ -124,7 +124,7 @@ class _Process:
             self._operators = present
 
     def _finalize(self) -> None:
-        call("finalize", harmless=REPEAT_FINALIZE)
+        release("finalize", harmless=REPEAT_FINALIZE)
 
 
 process = _Process()

@@ -10,18 +10,20 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from stages.devices.ascend import runtime
-from stages.devices.ascend.codes import FAULTS, AclError
+from stages.devices.ascend.codes import FAULTS, UNFINISHED, AclError
 from stages.devices.ascend.runtime import call, release
 from stages.devices.processes import copies_pending
 from stages.errors import DeviceLostError
 
 T = TypeVar("T")
 
+RUNS_A_LOAD = 5  # loading a model may take so many times the timeout
+
 log = logging.getLogger("streamocr")
 
 
 class Stream:
-    """Opened, used and closed by the lane's thread, which its context is bound to.
+    """Opened, used and closed by the lane's thread.
 
     It has one request queued at a time. A fault, which is reported once and names no request,
     therefore belongs to that one, and different gears are never queued together.
@@ -35,6 +37,7 @@ class Stream:
         self._built, self._parts = ExitStack(), ExitStack()
         self._driver = _Driver()
         self._lost: DeviceLostError | None = None
+        self._hung = False
 
     def open(self) -> None:
         self._parts.enter_context(runtime.process.in_use())
@@ -45,8 +48,15 @@ class Stream:
         self._build()
 
     def close(self) -> None:
-        if self._driver.stop():  # or else the device may yet write to whatever is freed
-            self._parts.close()
+        self._driver.stop(wait=not self._hung)
+        if self._hung:  # the device may yet write to whatever is freed
+            return
+        if self._context:
+            release("rt.set_context", self._context)
+        elif self._lost:  # it could not be rebuilt, so the card's default context stands in
+            release("rt.set_device", self._card)
+            self._built.callback(release, "rt.reset_device", self._card)
+        self._parts.close()
 
     def attempt(self, work: Callable[[], T]) -> T:
         """After a fault, rebuilds the context and tries once more."""
@@ -67,26 +77,31 @@ class Stream:
             call("rt.synchronize_stream", self.handle)
 
     def _guarded(self, work: Callable[[], T]) -> T:
-        def in_context() -> T:
-            call("rt.set_context", self._context)
-            return work()
-
         if self._lost:
             raise self._lost
         try:
             with copies_pending():
-                return self._driver.run(in_context, self._timeout)
-        except TimeoutError:
-            runtime.process.abandon()
-            raise self._lose(f"a run has not ended after {self._timeout:g} s") from None
+                return self._driven(work, self._timeout)
         except AclError as error:
             if error.code in FAULTS:
                 self._rebuild()
             elif not error.is_refusal:
-                raise self._lose(error) from error
+                raise self._lose(error, hung=error.code in UNFINISHED) from error
             raise
 
+    def _driven(self, work: Callable[[], T], timeout: float) -> T:
+        def in_context() -> T:
+            call("rt.set_context", self._context)
+            return work()
+
+        try:
+            return self._driver.run(in_context, timeout)
+        except TimeoutError:
+            raise self._lose(f"it has not answered for {timeout:g} s", hung=True) from None
+
     def _build(self) -> None:
+        self._built.close()
+        self._context = 0
         self._context = call("rt.create_context", self._card)
         self._built.callback(release, "rt.destroy_context", self._context)
         self.handle = call("rt.create_stream")
@@ -96,14 +111,15 @@ class Stream:
             self._built.callback(release, "mdl.unload", self.model_id)
 
     def _rebuild(self) -> None:
-        self._built.close()
         try:
-            self._build()
+            self._driven(self._build, RUNS_A_LOAD * self._timeout)
         except AclError as error:
-            raise self._lose(error) from error
+            raise self._lose(error, hung=False) from error
 
-    def _lose(self, cause: object) -> DeviceLostError:
-        self._lost = DeviceLostError(f"ascend:{self._card} is lost: {cause}")
+    def _lose(self, cause: object, *, hung: bool) -> DeviceLostError:
+        self._lost, self._hung = DeviceLostError(f"ascend:{self._card} is lost: {cause}"), hung
+        if hung:
+            runtime.process.abandon()
         return self._lost
 
 
@@ -117,23 +133,16 @@ class _Driver:
         self._calls = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]()
         self._thread = threading.Thread(target=self._serve, name="ascend-stream", daemon=True)
         self._thread.start()
-        self._hung = False
 
     def run(self, work: Callable[[], T], timeout: float) -> T:
         outcome = Future[T]()
         self._calls.put((work, outcome))
-        try:
-            return outcome.result(timeout)
-        except TimeoutError:
-            self._hung = True
-            raise
+        return outcome.result(timeout)
 
-    def stop(self) -> bool:
-        """False if it has hung."""
+    def stop(self, *, wait: bool) -> None:
         self._calls.put(None)
-        if not self._hung:
+        if wait:
             self._thread.join()
-        return not self._hung
 
     def _serve(self) -> None:
         for work, outcome in iter(self._calls.get, None):
