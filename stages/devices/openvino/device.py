@@ -76,8 +76,10 @@ class OpenVinoDevice:
         self._loads.clear()
 
     def _compile(self, model: Model, threads: int) -> Any:
+        # OpenVINO's cache would not notice a change to weights that are in a file of their own.
+        cache = "" if model.weights else str(self._cache)
         try:
-            return compiled(self._core, model.path, threads, CACHE_DIR=str(self._cache))
+            return compiled(self._core, model.path, threads, CACHE_DIR=cache)
         except RuntimeError as error:
             raise ModelError(f"OpenVINO cannot compile {model.path}: {error}") from error
 
