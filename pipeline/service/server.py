@@ -15,6 +15,7 @@ from pipeline.concurrency import first_cause
 from pipeline.service.app import make_app
 from pipeline.service.guard import is_loopback
 from pipeline.service.logs import event
+from pipeline.service.memory import keep_trimmed, share_arenas
 from pipeline.service.service import Service
 from pipeline.settings.service import ServiceSettings
 from pipeline.store import DATABASE
@@ -41,12 +42,14 @@ class Server:
 
     async def run(self) -> None:
         """Raises what ended the service, such as `DeviceLostError`, unless `stop` did."""
+        share_arenas()
         data = self._settings.data
         await anyio.Path(data).mkdir(mode=0o700, parents=True, exist_ok=True)
         async with open_store(data / DATABASE, waits_for_space=True) as store:
             try:
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(self._limit_the_stop)
+                    tasks.start_soon(keep_trimmed)
                     with _listening(self._settings, self._token) as listener:
                         async with self._ocr:
                             await self._serve(store, listener)
