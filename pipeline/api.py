@@ -110,7 +110,7 @@ class Pipeline:
             name=name, preset=preset, roi=roi, start=start, end=end, pages=pages, words=words
         )
         stream = RecordStream(reader, inputs, StreamOptions(name, updates, pictures, resume))
-        async with in_own_task(stream._running()):
+        async with stream.running():
             yield stream
 
     async def infer(self, request: Any) -> Any:

@@ -130,7 +130,9 @@ def _harmless(place: str, error: ErrorDetails) -> bool:
 
 def _nearest(key: str, known: list[str]) -> str:
     """A right name in the wrong section comes before a look-alike."""
-    misplaced = [other for other in known if other.split(".")[-1] == key.split(".")[-1]]
+    name = key.split(".")[-1]
+    meant = "input" if name in ("path", "url", "folder", "file") else name
+    misplaced = [other for other in known if other.split(".")[-1] == meant]
     return get_close_matches(key, misplaced or known, n=1, cutoff=0)[0]
 
 

@@ -2,17 +2,17 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager, closing, suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 import anyio
 from anyio.abc import TaskGroup
-from anyio.streams.memory import MemoryObjectSendStream
 
-from pipeline.concurrency import first_cause, wait_out
+from pipeline.concurrency import wait_out
+from pipeline.delivery import Deliveries, Delivery
 from pipeline.inference import inferred
 from pipeline.reader import Reader
 from pipeline.records import UPDATES, Checkpoint, Error, Frame, Record
@@ -32,7 +32,6 @@ DOWNLOADS_AT_ONCE = 4
 
 Producer: TypeAlias = Callable[[Emit[Record]], Awaitable[None]]
 Start: TypeAlias = Callable[[Producer], Awaitable[None]]
-Delivery: TypeAlias = tuple[Source, Record]
 
 
 @dataclass(frozen=True)
@@ -43,13 +42,11 @@ class StreamOptions:
     resume: Checkpoint | None
 
 
-class RecordStream:
-    """An async iterator of records, for one reader. `skipped` counts hidden and stray files."""
-
-    origin: Source
-    """Where the latest record came from, as names need not be unique."""
+class RecordStream(Deliveries):
+    """The records of `Pipeline.stream`."""
 
     def __init__(self, reader: Reader, inputs: Inputs, options: StreamOptions) -> None:
+        super().__init__()
         self._reader, self._threads = reader, reader.engine.threads
         self._inputs = inputs
         self._options = options
@@ -57,48 +54,24 @@ class RecordStream:
         self._ahead = PICTURES_AHEAD if options.pictures else RECORDS_AHEAD
         at_once = reader.settings.in_flight or 2 * reader.engine.device.lanes
         self._order = InOrder[Delivery](at_once, self._ahead)
-        self._sender, self._receiver = anyio.create_memory_object_stream[Delivery]()
         self._videos = anyio.Semaphore(VIDEOS_AT_ONCE)
         self._downloads = anyio.Semaphore(DOWNLOADS_AT_ONCE)
         self._videos_named, self._live_named = Counter[str](), Counter[str]()
         self._admission = anyio.CancelScope()
         self._stopping = anyio.Event()
-        self._failure: BaseException | None = None
         self._progress: dict[Source, Progress] = {}
-        self.skipped = 0
 
     @property
     def progress(self) -> Mapping[str, Progress]:
-        """A snapshot of each source that is being read, by name."""
         return {source.name: progress for source, progress in self._progress.items()}
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Record:
-        try:
-            self.origin, record = await self._receiver.receive()
-        except (anyio.EndOfStream, anyio.ClosedResourceError):
-            if not self._failure:
-                raise StopAsyncIteration from None
-        else:
-            return record
-        raise self._failure
 
     def finish(self) -> None:
         """Take no more input. Pictures in flight are still delivered, and videos end here."""
         self._admission.cancel()
         self._stopping.set()
 
-    @asynccontextmanager
-    async def _running(self) -> AsyncIterator[Self]:
-        with self._receiver:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(_deliver, self._order, self._sender.clone())
-                tasks.start_soon(self._produce)
-                yield self
-
-    async def _produce(self) -> None:
+    async def _produce(self, deliverers: TaskGroup) -> None:
+        self._deliver(self._order, deliverers)
         try:
             async with anyio.create_task_group() as tasks:
                 try:
@@ -108,11 +81,8 @@ class RecordStream:
                     self._failure = error
                     if self._live_named:  # or the rest would never end
                         self.finish()
-        except ExceptionGroup as group:
-            self._failure = first_cause(group)
         finally:
             self._order.end()
-            self._sender.close()
 
     async def _admit_all(self, tasks: TaskGroup) -> None:
         async with aclosing(each_input(self._inputs)) as items:
@@ -204,7 +174,7 @@ class RecordStream:
             resume, self._resume = self._resume, None
         order = InOrder[Delivery](1, self._ahead)
         read = partial(self._read_video, source, None, 0, resume)
-        tasks.start_soon(_deliver, order, self._sender.clone())
+        self._deliver(order, tasks)
         await order.start(tasks, partial(_guarded, source, read))
         order.end()
 
@@ -249,12 +219,6 @@ async def frame_of(reader: Reader, name: str, index: int, picture: Array) -> Fra
         return Frame(name, index, None, width, height, await reader.lines(picture))
     lines, result = await inferred(reader.engine, picture)
     return Frame(name, index, None, width, height, lines, result=result)
-
-
-async def _deliver(order: InOrder[Delivery], sender: MemoryObjectSendStream[Delivery]) -> None:
-    with sender, closing(order), suppress(anyio.EndOfStream):
-        while True:
-            await sender.send(await order.receive())
 
 
 async def _fail(error: InputError, _: Emit[Record]) -> None:

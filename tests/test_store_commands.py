@@ -85,12 +85,35 @@ def test_a_later_run_reads_only_what_is_new(folder, tmp_path):
     assert len(exported(store)) == 1
 
 
-def test_videos_at_urls_are_told_apart_and_read_once(tmp_path):
-    film(tmp_path / "a.mkv", lambda _: page("Remote"), 1)
+def test_a_file_is_stored_once_however_it_is_named_and_though_it_was_away(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    page("Once").save(picture := tmp_path / "a.png")
+    run = partial(streamocr, "run", "-o", tmp_path / "a.db")
+    assert run("a.png", cwd=tmp_path).returncode == 0
+    away = picture.rename(tmp_path / "away")
+    assert run("a.png", cwd=tmp_path).returncode == 1
+    assert "left as it is" in run("a.png", "--overwrite", cwd=tmp_path).stderr
+    away.rename(picture)
+    assert run("a.png", cwd=tmp_path).returncode == 0
+    assert run("../a.png", cwd=tmp_path / "elsewhere").returncode == 0
+    assert [record["type"] for record in exported(tmp_path / "a.db")] == ["frame"]
+
+
+@pytest.mark.parametrize("damage", [b'\xff"type"', b'["type"'])
+def test_a_damaged_store_is_named_as_the_cause(tmp_path, damage):
+    whole = (Path(__file__).parent / "data" / "store-1.db").read_bytes()
+    (tmp_path / "a.db").write_bytes(whole.replace(b'{"type"', damage))
+    result = streamocr("export", tmp_path / "a.db")
+    assert (result.returncode, "a.db" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "download"])
+def test_videos_at_urls_are_told_apart_and_read_once(tmp_path, name):
+    film(tmp_path / "a.mkv", lambda _: page("Remote"), 1).rename(tmp_path / name)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         Thread(target=server.serve_forever).start()
-        url = f"http://127.0.0.1:{server.server_port}/a.mkv?key=hunter"
+        url = f"http://127.0.0.1:{server.server_port}/{name}?key=hunter"
         try:
             for urls in ([f"{url}1"], [f"{url}1", f"{url}2"]):
                 assert streamocr("run", *urls, "-o", tmp_path / "a.db").returncode == 0

@@ -123,6 +123,8 @@ async def test_a_server_that_cannot_go_back_to_an_mp4s_start(tmp_path):
     film(tmp_path / "a.mp4", paint, 8)
     with serving(tmp_path, handler=SimpleHTTPRequestHandler) as site:
         assert await spans(f"{site}/a.mp4") == CUES
+        (tmp_path / "a.mp4").rename(tmp_path / "download")
+        assert await spans(f"{site}/download") == CUES
 
 
 async def test_a_server_that_never_answers_has_a_deadline():
@@ -220,3 +222,5 @@ async def test_a_certificate_must_be_trusted(tmp_path, monkeypatch):
         assert await spans(f"{site}/a.mp4", settings={"video": {"verify_tls": False}}) == CUES
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         assert await spans(f"{site}/a.mp4") == CUES
+        (tmp_path / "a.mp4").rename(tmp_path / "download")
+        assert await spans(f"{site}/download") == CUES

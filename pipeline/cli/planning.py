@@ -71,6 +71,8 @@ def planned(
         plan = Plan(groups, files, store, guard)
         if any(format_of(path) in SUBTITLE_FORMATS for path in files):
             _check_one_video(plan)
+        if resumes and options.overwrite and not any(_kinds(plan)):
+            raise SetupError(f"none of the inputs can be read, so {store} is left as it is")
         if options.overlay:
             check_folder(options.overlay)
         yield plan
@@ -116,13 +118,14 @@ def _found(groups: Sequence[Group]) -> Iterator[Source]:
             yield from expand(path, group.options["name"])
 
 
-def _check_one_video(plan: Plan) -> None:
-    def kinds() -> Iterator[str]:
-        for source in (source for group in plan.groups for source in plan.sources(group)):
-            try:
-                yield survey(source).kind
-            except InputError:  # the run itself reports it
-                continue
+def _kinds(plan: Plan) -> Iterator[str]:
+    for source in (source for group in plan.groups for source in plan.sources(group)):
+        try:
+            yield survey(source).kind
+        except InputError:  # the run itself reports it
+            continue
 
-    if list(islice(kinds(), 2)) not in ([], ["video"]):
+
+def _check_one_video(plan: Plan) -> None:
+    if list(islice(_kinds(plan), 2)) not in ([], ["video"]):
         raise SetupError("a subtitle file holds exactly one video; use .jsonl or .txt for these")

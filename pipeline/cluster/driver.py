@@ -2,8 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from typing import Any, Self
 
@@ -14,14 +14,14 @@ from anyio.abc import TaskGroup
 from pipeline.cluster.errand import Errand
 from pipeline.cluster.luggage import outfit_for, preset_of
 from pipeline.cluster.pool import Demand, Pool
-from pipeline.concurrency import first_cause, in_own_task
+from pipeline.concurrency import in_own_task
 from pipeline.config import for_source
+from pipeline.delivery import Deliveries
 from pipeline.metrics import Stats
-from pipeline.records import UPDATES, Checkpoint, Record
+from pipeline.records import UPDATES, Checkpoint
 from pipeline.settings import Settings
 from pipeline.settings.sources import SourceOptions
 from pipeline.sources.inputs import Source
-from pipeline.sources.progress import Progress
 from stages.errors import SetupError
 
 log = logging.getLogger("streamocr")
@@ -70,66 +70,48 @@ class Cluster:
     ) -> AsyncIterator["ClusterStream"]:
         """As `Pipeline.stream`, but of sources that are found and named. `resume` takes one."""
         settings = for_source(self.settings, SourceOptions(**options))
-        stream = ClusterStream(self._pool, settings, self._window, updates, resume)
         sources = [inputs] if isinstance(inputs, Source) else inputs
-        async with in_own_task(stream.running(sources)):
+        stream = ClusterStream(self._pool, sources, settings, self._window, updates, resume)
+        async with stream.running():
             yield stream
 
 
-class ClusterStream:
-    """As `RecordStream`."""
-
-    origin: Source
-    progress: Mapping[str, Progress] = {}
-
+class ClusterStream(Deliveries):
     def __init__(
-        self, pool: Pool, settings: Settings, window: int, updates: bool, resume: Checkpoint | None
+        self,
+        pool: Pool,
+        sources: Iterable[Source],
+        settings: Settings,
+        window: int,
+        updates: bool,
+        resume: Checkpoint | None,
     ) -> None:
-        self._pool, self._settings, self._updates, self._resume = pool, settings, updates, resume
+        super().__init__()
+        self._pool, self._sources, self._settings = pool, sources, settings
+        self._updates, self._resume = updates, resume
         self._started, self._errands = anyio.create_memory_object_stream[Errand](window)
-        self._sender, self._receiver = anyio.create_memory_object_stream[tuple[Source, Record]]()
         self._open: set[Errand] = set()
         self._admission = anyio.CancelScope()
-        self._failure: BaseException | None = None
-        self.skipped = 0
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Record:
-        with suppress(anyio.EndOfStream):
-            self.origin, record = await self._receiver.receive()
-            return record
-        raise self._failure or StopAsyncIteration
 
     def finish(self) -> None:
         self._admission.cancel()
         for errand in self._open:
             errand.finish()
 
-    @asynccontextmanager
-    async def running(self, sources: Iterable[Source]) -> AsyncIterator[None]:
-        with self._started, self._errands, self._sender, self._receiver:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._produce, sources)
-                yield
-
-    async def _produce(self, sources: Iterable[Source]) -> None:
+    async def _produce(self, deliverers: TaskGroup) -> None:
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._deliver_in_order)
                 with self._started, self._admission:
-                    await self._admit_all(sources, tasks)
-        except ExceptionGroup as group:
-            self._failure = first_cause(group)
+                    await self._admit_all(tasks)
         finally:
-            self._sender.close()
+            self._errands.close()
             for errand in self._open:
                 errand.close()
 
-    async def _admit_all(self, sources: Iterable[Source], tasks: TaskGroup) -> None:
+    async def _admit_all(self, tasks: TaskGroup) -> None:
         preset, pages = preset_of(self._settings), self._settings.pages
-        errands = (Errand(source, preset, pages) for source in sources)
+        errands = (Errand(source, preset, pages) for source in self._sources)
         while errand := await anyio.to_thread.run_sync(next, errands, None):
             errand.resume, self._resume = self._resume, None
             self._open.add(errand)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 
 import anyio
 import cv2
@@ -14,7 +15,7 @@ from pipeline.service.queues import about
 from pipeline.settings.sources import ConfiguredInput
 from pipeline.sources.inputs import single
 from pipeline.sources.progress import Progress
-from pipeline.store import jobs, records
+from pipeline.store import files, jobs, records
 from pipeline.store.jobs import Job
 from pipeline.store.recorder import Recorder, files_at_once
 from pipeline.store.store import Store
@@ -35,7 +36,7 @@ class Cameras:
         return list(self._jobs.values())
 
     def progress_of(self, job: Job) -> Progress:
-        problem = self._endings.get(job.id)
+        problem = self._endings.get(job.id, None if job.active else "the stream has ended")
         unread = Progress(0, None, "seconds", live=True, connected=False, problem=problem)
         return self._recorder.progress_of(job) or unread
 
@@ -59,9 +60,10 @@ class Cameras:
         source = single(entry.input, entry.name)
         options = entry.model_dump(mode="json", exclude={"input"}, exclude_none=True)
         options["name"] = source.name
-        job = self._jobs[source.name] = await self._store.insist(jobs.start_camera, options)
+        start = partial(self._store.insist, jobs.start_camera, options, files.key_of(source))
+        job = self._jobs[source.name] = await start()
         task_status.started()
-        while True:
+        while job.active:
             event("camera started", **about(job))
             await self._recorder.read_camera(job, source)
             last = await self._store.read(records.latest, job.number, 1)
@@ -71,4 +73,4 @@ class Cameras:
             if not error:
                 return
             await anyio.sleep(RESTART)
-            job = self._jobs[source.name] = await self._store.insist(jobs.start_camera, options)
+            job = self._jobs[source.name] = await start()

@@ -38,9 +38,12 @@ class Queues:
 
     async def cancel(self, job: Job) -> None:
         await self._store.write(jobs.cancel, job)
+        self.stop(job)
+        await self._uploads.release(job)
+
+    def stop(self, job: Job) -> None:
         if scope := self._running.get(job.number):
             scope.cancel()
-        await self._uploads.release(job)
 
     async def _next(self, queue: str) -> Job:
         while True:

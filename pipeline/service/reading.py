@@ -3,6 +3,7 @@
 import io
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import anyio
@@ -117,11 +118,12 @@ async def cancel_job(service: TheService, job: TheJob, purge: bool = False) -> J
     """Cancels a job that has not ended, and keeps its records. `purge` removes it with them."""
     if job.active and job.order.kind == "camera":
         raise HTTPException(409, "a camera is stopped by taking it out of the config")
-    await service.queues.cancel(job)
-    job = await job_named(service, job.id)
-    if purge:
-        await service.retention.purge(job)
-    return JobView.of(job)
+    if not purge:
+        await service.queues.cancel(job)
+        return JobView.of(await job_named(service, job.id))
+    service.queues.stop(job)  # with no write, which a full disk would refuse
+    await service.retention.purge(job)
+    return JobView.of(replace(job, state="cancelled") if job.active else job)
 
 
 @router.get("/jobs/{id}/records", response_class=StreamingResponse)

@@ -103,17 +103,22 @@ def _open(request: Request) -> Opened:
     try:
         return _demuxed(request.url, request.options)
     except av.FFmpegError as error:
-        if not request.is_file or isinstance(error, av.error.HTTPError | TimeoutError):
+        is_final = isinstance(error, av.error.HTTPError | TimeoutError)
+        if is_final or not request.url.startswith("http") or not (file := _downloaded(request)):
             raise
-    return _demuxed(_downloaded(request), request.options)
+    return _demuxed(file, request.options)
 
 
-def _downloaded(request: Request) -> IO[bytes]:
+def _downloaded(request: Request) -> IO[bytes] | None:
     """An MP4's index may come last, from a server that cannot go back."""
     file = TemporaryFile()  # noqa: SIM115  # it goes with the process
     options = request.options["container_options"] | {"format_whitelist": "data"}
     with av.open(request.url, "r", format="data", container_options=options) as download:
-        file.writelines(map(bytes, download.demux()))
+        chunks = map(bytes, download.demux())
+        head = next(chunks, b"")
+        if not request.is_file and not ((download.size or 0) > 0 and head[4:8] == b"ftyp"):
+            return None
+        file.writelines(chain([head], chunks))
     file.seek(0)
     return file
 

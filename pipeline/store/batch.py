@@ -1,19 +1,17 @@
 """`streamocr run -o out.db`: each input is a job, so a second run reads only what is left."""
 
-import hashlib
 import logging
-import re
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
-from pipeline.concurrency import first_cause, in_own_task
 from pipeline.config import for_source
+from pipeline.delivery import Deliveries, Delivery
 from pipeline.records import Record, from_json
 from pipeline.runner import Emit, InOrder
 from pipeline.settings.sources import Extent, SourceOptions
@@ -30,8 +28,6 @@ RECORDS_AHEAD = 256
 # The same file, read in another way, is another job.
 WAY = {"models", "language", "scopes", "detector", "recognizer", "video", *Extent.model_fields}
 
-Delivery = tuple[Source, Record]
-
 log = logging.getLogger("streamocr")
 
 
@@ -45,10 +41,8 @@ class Batch:
         self, sources: Iterable[Source], **options: Any
     ) -> AsyncIterator["StoredStream"]:
         """As `Pipeline.stream` with `updates`, also giving what earlier runs stored."""
-        own = SourceOptions(**options)
-        async with in_own_task(
-            StoredStream(self._store, self._ocr, own).running(sources)
-        ) as stream:
+        stream = StoredStream(self._store, self._ocr, sources, SourceOptions(**options))
+        async with stream.running():
             yield stream
 
 
@@ -58,77 +52,53 @@ async def open_batch(path: Path, ocr: Ocr, *, overwrite: bool) -> AsyncIterator[
         yield Batch(store, ocr)
 
 
-class StoredStream:
+class StoredStream(Deliveries):
     """Records once they are stored: those of files in input order, and of cameras as they come."""
 
-    origin: Source
-    """The source of the latest record."""
-
-    def __init__(self, store: Store, ocr: Ocr, options: SourceOptions) -> None:
-        self._store = store
+    def __init__(
+        self, store: Store, ocr: Ocr, sources: Iterable[Source], options: SourceOptions
+    ) -> None:
+        super().__init__()
+        self._store, self._sources = store, sources
         self._recorder = Recorder(store, ocr)
         self._options = options.model_dump(mode="json", exclude_none=True)
         way = for_source(ocr.settings, options).model_dump_json(include=WAY, exclude_defaults=True)
-        self._queue = f"run {_digest(way + (options.name or ''))}"
+        self._queue = f"run {files.short_digest(way + (options.name or ''))}"
         self._warned = False
         self._order = InOrder[Delivery](files_at_once(ocr.settings), RECORDS_AHEAD)
-        self._sender, self._receiver = anyio.create_memory_object_stream[Delivery]()
         self._started: set[int] = set()
         self._files = anyio.CancelScope()
-        self._failure: BaseException | None = None
-        self.skipped = 0
 
     @property
     def progress(self) -> Mapping[str, Progress]:
         return self._recorder.progress
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Record:
-        with suppress(anyio.EndOfStream):
-            self.origin, record = await self._receiver.receive()
-            return record
-        raise self._failure or StopAsyncIteration
 
     def finish(self) -> None:
         """Files stop at once, as the next run goes on with them."""
         self._files.cancel()
         self._recorder.finish_cameras()
 
-    @asynccontextmanager
-    async def running(self, sources: Iterable[Source]) -> AsyncIterator[Self]:
-        try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._produce, sources)
-                yield self
-        finally:
-            self._order.close()
-            self._receiver.close()
+    async def _produce(self, deliverers: TaskGroup) -> None:
+        async with anyio.create_task_group() as cameras:
+            with self._files:
+                async with anyio.create_task_group() as tasks:
+                    self._deliver(self._order, tasks)
+                    await self._admit_all(tasks, cameras)
 
-    async def _produce(self, sources: Iterable[Source]) -> None:
-        with self._sender:
-            try:
-                async with anyio.create_task_group() as cameras:
-                    with self._files:
-                        async with anyio.create_task_group() as tasks:
-                            tasks.start_soon(self._deliver_in_order)
-                            await self._admit_all(sources, tasks, cameras)
-            except ExceptionGroup as group:
-                self._failure = first_cause(group)
-
-    async def _admit_all(
-        self, sources: Iterable[Source], tasks: TaskGroup, cameras: TaskGroup
-    ) -> None:
-        each = iter(sources)
+    async def _admit_all(self, tasks: TaskGroup, cameras: TaskGroup) -> None:
+        each = iter(self._sources)
         while source := await anyio.to_thread.run_sync(next, each, None):
             options = self._options | {"name": source.name}
+            job: Job | None
             if source.live:
-                camera = await self._store.write(jobs.start_camera, options)
-                emit = partial(_with_origin, source, self._sender.send)
-                cameras.start_soon(self._recorder.read_camera, camera, source, emit)
-            elif not (job := await self._job_for(source, options)):
+                job = await self._store.write(jobs.start_camera, options, files.key_of(source))
+            else:
+                job = await self._job_for(source, options)
+            if not job:
                 self.skipped += source.may_be_stray
+            elif job.order.kind == "camera":
+                emit = partial(_with_origin, source, self._sender.send)
+                cameras.start_soon(self._recorder.read_camera, job, source, emit)
             elif job.number not in self._started:  # a file may be named twice
                 self._started.add(job.number)
                 await self._order.start(tasks, partial(self._read, job, source))
@@ -137,7 +107,7 @@ class StoredStream:
     async def _job_for(self, source: Source, options: dict[str, Any]) -> Job | None:
         if source.may_be_stray and isinstance(source.content, InputError):
             return None
-        key = _key_of(source)
+        key = files.key_of(source)
         if not self._warned and await self._store.read(files.is_in_another_queue, self._queue, key):
             log.warning("%s is stored with other settings too; the store keeps both", source.name)
             self._warned = True
@@ -161,27 +131,11 @@ class StoredStream:
             self.skipped += last is None
             await self._recorder.conclude(job, last, emit)
 
-    async def _deliver_in_order(self) -> None:
-        with suppress(anyio.EndOfStream):
-            while True:
-                await self._sender.send(await self._order.receive())
-
-
-def _key_of(source: Source) -> Path:
-    """A URL's name leaves out its query, which may be all that tells it from another."""
-    if isinstance(url := source.content, Url):
-        return Path(f"{url}#{_digest(re.sub('//[^/]*@', '//', url.secret))}")
-    return (source.content if isinstance(source.content, Path) else Path(source.name)).absolute()
-
 
 def _may_mend(job: Job, source: Source) -> bool:
     """Whether a failure may have been the device's or the network's."""
     is_remote = isinstance(source.content, Url)
     return job.error_code == "failed" or (is_remote and job.error_code != "crashed")
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(jobs.storable(text).encode()).hexdigest()[:16]
 
 
 async def _with_origin(source: Source, deliver: Emit[Delivery], record: Record) -> None:

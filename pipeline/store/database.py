@@ -3,7 +3,10 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from json import JSONDecodeError
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from pipeline.store import DATABASE
 from stages.errors import SetupError
@@ -23,6 +26,7 @@ CREATE TABLE jobs (
     queue TEXT NOT NULL,
     source TEXT NOT NULL,
     path BLOB,
+    digest TEXT,
     options TEXT NOT NULL,
     may_be_stray INTEGER NOT NULL,
     keep_upload INTEGER NOT NULL,
@@ -85,13 +89,15 @@ def as_store_error(path: Path) -> Iterator[None]:
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise  # a fault of ours, not of the file
     except sqlite3.DatabaseError as error:
-        code = error.sqlite_errorcode & 0xFF
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # text that is not UTF-8 has none
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             cause = "is full" if code == sqlite3.SQLITE_FULL else "is full or failing"
             raise DiskError(f"{path}: the disk {cause}; what was stored is intact") from error
         if code == sqlite3.SQLITE_NOTADB:
             raise _foreign(path) from error
         raise StoreError(f"{path}: {error}") from error
+    except (JSONDecodeError, ValidationError) as error:
+        raise StoreError(f"{path} is damaged: one of its records cannot be read") from error
 
 
 @contextmanager

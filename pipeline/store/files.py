@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,6 +12,8 @@ from typing import NamedTuple
 
 import anyio
 
+from pipeline.sources.inputs import Source
+from pipeline.sources.urls import Url
 from pipeline.store import jobs
 from pipeline.store.jobs import Job, Order
 from pipeline.store.store import Store
@@ -22,6 +25,18 @@ class Version(NamedTuple):
     stamp: str
     size: int = 0
     digest: str = ""
+
+
+def key_of(source: Source) -> Path:
+    """A URL's name leaves out its query, which may be all that tells it from another."""
+    if isinstance(url := source.content, Url):
+        return Path(f"{url}#{short_digest(re.sub('//[^/]*@', '//', url.secret))}")
+    path = source.content if isinstance(source.content, Path) else Path(source.name)
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def short_digest(text: str) -> str:
+    return hashlib.sha256(jobs.storable(text).encode()).hexdigest()[:16]
 
 
 def stamp_of(path: Path) -> str:
@@ -116,7 +131,7 @@ def _replace(db: Connection, order: Order, new: Version, grown: bool) -> Job | N
         # Half of a file, or a mix of two, leaves no records beside those of the whole.
         if job and (grown or job.active or job.state == "failed"):
             jobs.remove(db, job)
-        job = jobs.add(db, order)
+        job = jobs.for_content(db, order, new.digest)
     db.execute(
         "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)",
         (order.queue, os.fsencode(order.path), *new, job and job.number),

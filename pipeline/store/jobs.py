@@ -5,7 +5,7 @@ import os
 import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from sqlite3 import Connection, Row
 from typing import Any, Literal, NamedTuple, cast
@@ -39,6 +39,8 @@ class Job:
     id: str
     order: Order
     source: str
+    digest: str | None
+    """Of the content of a file."""
     state: State
     created: float
     ended: float | None
@@ -156,14 +158,42 @@ def start(db: Connection, job: Job) -> Job:
     return _job(row)
 
 
-def start_camera(db: Connection, options: Mapping[str, Any]) -> Job:
-    """A camera has one job, which goes on from where it was stopped."""
-    stopped = """kind = 'camera' AND source = ? AND state != 'running'
-                 AND (checkpoint IS NOT NULL OR done = 0)"""
+def start_camera(db: Connection, options: Mapping[str, Any], key: Path | None = None) -> Job:
+    """A camera has one job, which goes on from where it was stopped.
+
+    A URL that has proved to be a recording keeps its job if that is done, and else starts over.
+    """
+    order = Order("camera", "cameras", options, key)
+    for job in _earlier(db, order, "kind = 'file' AND state != 'running'"):
+        if job.state == "done":
+            return job
+        remove(db, job)
+    stopped = "kind = 'camera' AND source = ? AND state != 'running'"
     for job in _where(db, stopped, storable(options["name"])):
         db.execute("UPDATE jobs SET options = ? WHERE id = ?", (json.dumps(options), job.id))
         return start(db, job)
-    return start(db, add(db, Order("camera", "cameras", options)))
+    return start(db, add(db, order))
+
+
+def prove_recording(db: Connection, job: Job) -> None:
+    db.execute("UPDATE jobs SET kind = 'file' WHERE number = ?", (job.number,))
+
+
+def for_content(db: Connection, order: Order, digest: str) -> Job:
+    """A new job, unless this is what the file held when it was last read whole."""
+    last = next(iter(_earlier(db, order, "state = 'done'")), None)
+    if last and last.digest == digest:
+        return last
+    job = add(db, order)
+    db.execute("UPDATE jobs SET digest = ? WHERE number = ?", (digest, job.number))
+    return replace(job, digest=digest)
+
+
+def _earlier(db: Connection, order: Order, condition: str) -> list[Job]:
+    """Jobs for the same thing, the newest first."""
+    same = storable(order.options["name"]), order.queue, order.path and os.fsencode(order.path)
+    wanted = f"source = ? AND queue = ? AND path = ? AND {condition} ORDER BY number DESC"
+    return _where(db, wanted, *same)
 
 
 def advance(db: Connection, job: Job, step: Step) -> bool:

@@ -1,7 +1,7 @@
 """Reads jobs into the store, so that a crash at any moment loses no record and doubles none."""
 
 import math
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -11,6 +11,7 @@ import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream
 
 from pipeline.config import for_source
+from pipeline.delivery import Deliveries
 from pipeline.records import Checkpoint, Frame, Open, Record, Span
 from pipeline.runner import Emit
 from pipeline.settings import Settings
@@ -25,19 +26,6 @@ from stages.devices.cores import usable_cores
 HEARTBEAT = 2.0  # seconds; after a crash, a camera's lines end at most this much too early
 
 
-class Records(Protocol):
-    skipped: int
-
-    @property
-    def progress(self) -> Mapping[str, Progress]: ...
-
-    def __aiter__(self) -> AsyncIterator[Record]: ...
-
-    async def __anext__(self) -> Record: ...
-
-    def finish(self) -> None: ...
-
-
 class Ocr(Protocol):
     """What the store needs of a `Pipeline`."""
 
@@ -46,7 +34,7 @@ class Ocr(Protocol):
 
     def stream(
         self, inputs: Any, *, updates: bool, resume: Checkpoint | None
-    ) -> AbstractAsyncContextManager[Records]: ...
+    ) -> AbstractAsyncContextManager[Deliveries]: ...
 
 
 def files_at_once(settings: Settings) -> int:
@@ -62,9 +50,10 @@ class Recorder:
     def __init__(self, store: Store, ocr: Ocr) -> None:
         self._store = store
         self._ocr = ocr
-        self._streams: dict[int, Records] = {}
+        self._streams: dict[int, Deliveries] = {}
         self._pages_before: dict[int, int] = {}
-        self._cameras: set[Records] = set()
+        self._cameras: set[Deliveries] = set()
+        self._finishing = False
 
     @property
     def progress(self) -> dict[str, Progress]:
@@ -117,7 +106,7 @@ class Recorder:
 
     async def read_camera(self, job: Job, source: Source, emit: Emit[Record] = _discard) -> None:
         """A camera cannot be read again, so each record is stored at once, `Open` ones too."""
-        place = _Place(job.checkpoint)
+        place, is_recording = _Place(job.checkpoint), False
         async with self._stream(job, source) as stream, anyio.create_task_group() as tasks:
             sender, receiver = anyio.create_memory_object_stream[Record](256)
 
@@ -130,20 +119,24 @@ class Recorder:
             with receiver, self._as_camera(stream):
                 while (arrived := await _arrivals(receiver)) is not None:
                     progress = self.progress_of(job)
+                    if not is_recording and (is_recording := any(map(_has_no_clock, arrived))):
+                        await self._store.insist(jobs.prove_recording, job)
                     if place.move(arrived, progress) or arrived:
                         kept = [each for each in arrived if not isinstance(each, Checkpoint)]
                         step = Step(kept, progress, place.checkpoint)
                         await self._store.insist(jobs.advance, job, step)
                     for record in arrived:
                         await emit(record)
-        await self._store.insist(jobs.finish, job, Step((), None, place.checkpoint))
+        if not (is_recording and self._finishing):  # or else it was cut short
+            await self._store.insist(jobs.finish, job, Step((), None, place.checkpoint))
 
     def finish_cameras(self) -> None:
+        self._finishing = True
         for stream in self._cameras:
             stream.finish()
 
     @contextmanager
-    def _as_camera(self, stream: Records) -> Iterator[None]:
+    def _as_camera(self, stream: Deliveries) -> Iterator[None]:
         self._cameras.add(stream)
         try:
             yield
@@ -151,7 +144,7 @@ class Recorder:
             self._cameras.remove(stream)
 
     @asynccontextmanager
-    async def _stream(self, job: Job, source: Source) -> AsyncIterator[Records]:
+    async def _stream(self, job: Job, source: Source) -> AsyncIterator[Deliveries]:
         options = dict(job.order.options)
         if job.next_page:
             own = SourceOptions(**options)
@@ -176,7 +169,7 @@ class _Place:
     def move(self, records: Sequence[Record], progress: Progress | None) -> bool:
         before = self.checkpoint
         for record in records:
-            if isinstance(record, Checkpoint) and record.shown_at:  # else it proved a recording
+            if isinstance(record, Checkpoint) and record.shown_at:
                 self.checkpoint = replace(record, spans=(), pending=())
             elif isinstance(record, Open | Span):
                 self._next_id = max(self._next_id, record.id + 1)
@@ -201,6 +194,10 @@ async def _arrivals(receiver: MemoryObjectReceiveStream[Record]) -> list[Record]
     except anyio.EndOfStream:
         return None
     return []
+
+
+def _has_no_clock(record: Record) -> bool:
+    return isinstance(record, Checkpoint) and not record.shown_at
 
 
 def _lasting(records: Sequence[Record]) -> list[Record]:
