@@ -167,7 +167,8 @@ async def echo_scope(gates, batches=(1,), lanes=1, **settings):
     device = GatedDevice(gates, lanes)
     gears = Gears(grid((32,), (32,), batches, 8 * 32 * 32))
     model = Model("detector", Path(), gears, gears.signature("float32"))
-    async with open_scopes(device, [(Echo(gates), model)], Settings(**settings)) as (scope,):
+    chosen = Settings(**{"workers": 2} | settings)
+    async with open_scopes(device, [(Echo(gates), model)], chosen) as (scope,):
         yield scope, device
     assert not device.open_lanes
     assert not device.faults

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from networks import LONG_NAME, network, operator, scope
 from pipeline import InputError, Pipeline
-from support import SAMPLES, page, texts
+from support import SAMPLES, page, texts, write
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "sharpness" / "sharpness.yaml"
 RECEIPT = "Harbour Cafe|Flat white|3.20|Almond croissant|2.80|Orange juice|3.50|Total|9.50"
@@ -38,6 +38,7 @@ async def test_text_is_read_the_same_alone_and_among_others(device):
     pictures = [
         SAMPLES / "receipt.png",
         page("Gate 7", size=(200, 90)),
+        write(page("Top", size=(1100, 850)), (900, 780), "Bottom"),  # its averages overflow fp16
         page("A line that is longer than most of the others here", "Short", size=(1500, 150)),
     ]
     async with Pipeline(device=device) as ocr:
@@ -46,6 +47,7 @@ async def test_text_is_read_the_same_alone_and_among_others(device):
     assert list(map(texts, alone)) == [
         RECEIPT.split("|"),
         ["Gate 7"],
+        ["Top", "Bottom"],
         ["A line that is longer than most of the others here", "Short"],
     ]
     assert list(map(texts, together)) == list(map(texts, alone)) * 2

@@ -1,6 +1,7 @@
 """Scopes as a config file gives them."""
 
 import numpy as np
+import onnx
 import pytest
 
 from networks import network, operator, scope
@@ -90,9 +91,15 @@ async def test_a_device_that_is_not_there_is_never_replaced_by_the_cpu(settings,
         await Pipeline(**settings).__aenter__()
 
 
-async def test_the_fp16_graphs_read_text():
-    (frame,) = await records(page("Gate 7"), {"device": "onnxruntime", "precision": "fp16"})
+async def test_the_fp16_graphs_read_text_and_average_in_fp32(tmp_path):
+    settings = {"device": "onnxruntime", "precision": "fp16", "cache_dir": tmp_path}
+    (frame,) = await records(page("Gate 7"), settings)
     assert texts(frame) == ["Gate 7"]
+    graph = onnx.load(next(tmp_path.glob("graphs/detector-*-fp16.onnx"))).graph
+    types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
+    taken = {(node.op_type, types.get(node.input[0])) for node in graph.node if node.input}
+    assert {("Conv", onnx.TensorProto.FLOAT16), ("ReduceMean", onnx.TensorProto.FLOAT)} < taken
+    assert ("ReduceMean", onnx.TensorProto.FLOAT16) not in taken
 
 
 @pytest.mark.parametrize(

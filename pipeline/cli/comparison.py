@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from pipeline import Error, Frame, Pipeline, SetupError, Span
 
 LEAST_AGREEMENT = 0.97  # other gears and 16-bit floats change a doubtful word now and then
-PAGE_SIZES = ((480, 120), (640, 480), (900, 280), (800, 1100), (1280, 720), (2400, 1500))
+PAGE_SIZES = ((480, 120), (640, 480), (900, 280), (800, 1100), (1280, 720), (2400, 2000))
 WORDS = "the harbour ferry leaves at 07:45 from Pier 12 and costs 3.80 each way on Monday"
 DIFFERENCES_SHOWN = 10
 

@@ -13,6 +13,7 @@ from pipeline.settings.paths import LocalPath, TierOrPath
 from pipeline.settings.scopes import ProfileStrings, Scopes
 from pipeline.settings.service import ServiceSettings
 from pipeline.settings.sources import ConfiguredInput, Extent, VideoSettings
+from stages.devices.cores import usable_cores
 from stages.devices.protocol import Precision
 from stages.models.catalog import LANGUAGES
 
@@ -27,7 +28,8 @@ class Settings(Extent, ProfileStrings):
     streams: Count | None = None
     threads: Count | None = None
     slots: Count = 2
-    workers: Count = 2
+    # More threads than cores only fight over the GIL.
+    workers: Count = Field(default_factory=lambda: min(max(usable_cores() // 2, 1), 4))
     queue_size: Count = 2
     in_flight: Count | None = None
     batch_deadline: Annotated[float, Field(ge=0, le=10)] = 0.002

@@ -14,7 +14,7 @@ from stages.devices.host import HostSlot, onnx_only
 from stages.devices.protocol import DeviceOptions
 from stages.errors import DeviceLostError, ModelError, SetupError
 from stages.models.cache import fingerprint, publish
-from stages.models.model import Model
+from stages.models.model import AVERAGES, Model
 from stages.shapes.gears import Gears
 from stages.shapes.tensors import Tensors
 
@@ -82,14 +82,17 @@ class OnnxRuntimeDevice:
         return self._options.precision == "fp16" and not model.operator
 
     def _halved(self, model: Model) -> Model:
-        from onnxruntime.transformers.float16 import convert_float_to_float16
+        from onnxruntime.transformers.float16 import DEFAULT_OP_BLOCK_LIST, convert_float_to_float16
 
         from stages.models.graph import load  # onnx is slow to import
 
-        key = fingerprint(self._runtime.__version__, model.path, *model.weights)
+        key = fingerprint((self._runtime.__version__, AVERAGES), model.path, *model.weights)
         path = self._options.cache / "graphs" / f"{model.name}-{key}-fp16.onnx"
         if not path.exists():
-            halved = convert_float_to_float16(load(model.path), keep_io_types=True)
+            kept = [*DEFAULT_OP_BLOCK_LIST, *AVERAGES]
+            halved = convert_float_to_float16(
+                load(model.path), keep_io_types=True, op_block_list=kept
+            )
             publish(path, halved.SerializeToString())
         return replace(model, path=path)
 

@@ -12,6 +12,8 @@ Role = Literal["detector", "recognizer"]
 Attribute = bool | int | float | str | Sequence[int] | Sequence[float]
 
 CONVERTED = ".om"
+# These stay in fp32. Their sum over a large picture overflows fp16, and then no text is found.
+AVERAGES = ("GlobalAveragePool", "ReduceMean")
 # The outputs of a prepared PSE or PAN detector.
 TEXT_SCORE, KERNELS = "streamocr.score", "streamocr.kernels"
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -15,6 +14,8 @@ from stages.shapes.gearbox import Layout
 from stages.shapes.gears import Size
 from stages.shapes.tensors import Array
 from stages.task import Part, Sample
+
+Corners = Sequence[tuple[float, float]]
 
 THINNEST_KERNEL = 3
 DILATION = np.ones((2, 2), np.uint8)
@@ -53,14 +54,16 @@ class Detection:
         return list(filter(None, (self._box(contour, score) for contour in contours)))
 
     def _box(self, contour: Array, score: Array) -> tuple[Quad, float] | None:
-        centre, (width, height), angle = core = cv2.minAreaRect(contour)
+        centre, (width, height), angle = cv2.minAreaRect(contour)
         if min(width, height) < THINNEST_KERNEL:
             return None
-        if (mean := _mean_inside(score, cv2.boxPoints(core))) < self.box_threshold:
+        if (
+            mean := _mean_inside(score, _corners(centre, width, height, angle))
+        ) < self.box_threshold:
             return None
         # The network marks a shrunken core of each line; this offset undoes the shrinking.
         growth = self.unclip * width * height / (width + height)
-        return upright(cv2.boxPoints((centre, (width + growth, height + growth), angle))), mean
+        return upright(centre, width + growth, height + growth, angle), mean
 
 
 def on_picture(quad: Quad, pixels: Array, size: Size) -> Quad:
@@ -100,18 +103,29 @@ def _seam(start: int, ends: dict[int, int]) -> int:
     return max((end - start for other, end in ends.items() if other < start), default=0) // 2
 
 
-def _mean_inside(score: Array, corners: Array) -> float:
-    points = corners.astype(np.int32)
-    left, top, width, height = cv2.boundingRect(points)
-    window = Rect(left, top, left + width, top + height).cut(score)
+# Each call into OpenCV hands over the GIL, which costs more than these few sums.
+
+
+def _mean_inside(score: Array, corners: Corners) -> float:
+    points = [(int(x), int(y)) for x, y in corners]
+    xs, ys = zip(*points, strict=True)
+    window = Rect(min(xs), min(ys), max(xs) + 1, max(ys) + 1).cut(score)
+    if len({*xs}) == len({*ys}) == 2:
+        return float(cv2.mean(window)[0])
     mask = np.zeros(window.shape, np.uint8)
-    cv2.fillPoly(mask, [points], (1,), offset=(-max(left, 0), -max(top, 0)))
+    cv2.fillPoly(mask, [np.array(points)], (1,), offset=(-max(min(xs), 0), -max(min(ys), 0)))
     return float(cv2.mean(window, mask)[0])
 
 
-def upright(clockwise: Array) -> Quad:
-    """Starts at the corner whose next edge points most nearly to the right."""
-    corners = clockwise.tolist()
-    edges = pairwise([*corners, corners[0]])
-    slopes = [abs(math.atan2(y1 - y0, x1 - x0)) for (x0, y0), (x1, y1) in edges]
-    return turned(clockwise, slopes.index(min(slopes)))
+def _corners(centre: Sequence[float], width: float, height: float, degrees: float) -> Corners:
+    """Clockwise, of a rectangle that is turned clockwise."""
+    (x, y), turn = centre, math.radians(degrees)
+    cos, sin = round(math.cos(turn), 12) / 2, round(math.sin(turn), 12) / 2
+    sides = ((-width, -height), (width, -height), (width, height), (-width, height))
+    return [(x + a * cos - b * sin, y + a * sin + b * cos) for a, b in sides]
+
+
+def upright(centre: Sequence[float], width: float, height: float, degrees: float) -> Quad:
+    """A turned rectangle, from the corner whose next edge points most nearly to the right."""
+    corners = np.array(_corners(centre, width, height, degrees), np.float32)
+    return turned(corners, -round(degrees / 90))

@@ -49,7 +49,6 @@ def _boxes(labels: Array, score: Array) -> list[tuple[Quad, float]]:
     found = []
     for line in np.split(points, starts)[1:]:
         (x, y), (width, height), angle = cv2.minAreaRect(line)
-        whole_pixels = (x + 0.5, y + 0.5), (width + 1, height + 1), angle
         mean = float(score[line[:, 1], line[:, 0]].mean())
-        found.append((upright(cv2.boxPoints(whole_pixels)), mean))
+        found.append((upright((x + 0.5, y + 0.5), width + 1, height + 1, angle), mean))
     return found

@@ -15,7 +15,7 @@ from stages.devices.processes import spawn
 from stages.devices.protocol import Precision
 from stages.errors import ModelError
 from stages.models.cache import fingerprint, publish
-from stages.models.model import Model, Operator, kind_of
+from stages.models.model import AVERAGES, Model, Operator, kind_of
 from stages.shapes.profiles import MOST_GEARS
 from stages.shapes.tensors import Signature, TensorSpec, spelled
 
@@ -69,7 +69,19 @@ def _conversion(model: Model, chip: str, precision: Precision, cache: Path) -> _
     # A model with ranges is tied to the host's processor as well as to the chip.
     name = f"{model.name}-{fingerprint((flags, platform.machine()), model.path, *model.weights)}"
     flags = [f"--model={model.path.absolute()}", f"--framework={ONNX}", *flags]
+    if precision != "fp32":
+        flags += _averages_kept(model, cache / "graphs" / f"{name}.keep")
     return _Conversion(model.name, flags, cache / "ascend" / chip / name, stem="model")
+
+
+def _averages_kept(model: Model, listing: Path) -> list[str]:
+    if not listing.exists():
+        from stages.models.graph import load  # onnx is slow to import
+
+        nodes = load(model.path, weights=False).graph.node
+        names = (node.name for node in nodes if node.op_type in AVERAGES and node.name)
+        publish(listing, "".join(f"{name}\n" for name in names).encode())
+    return [f"--keep_dtype={listing}"] if listing.stat().st_size else []
 
 
 def _shape_flags(model: Model) -> list[str]:

@@ -3,11 +3,10 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from queue import SimpleQueue
-from typing import Any, TypeVar
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar, cast
 
 from stages.devices.ascend import runtime
 from stages.devices.ascend.codes import FAULTS, UNFINISHED, AclError
@@ -96,7 +95,7 @@ class Stream:
 
         try:
             return self._driver.run(in_context, timeout)
-        except TimeoutError:
+        except Empty:
             raise self._lose(f"it has not answered for {timeout:g} s", hung=True) from None
 
     def _build(self) -> None:
@@ -130,14 +129,18 @@ class _Driver:
     """
 
     def __init__(self) -> None:
-        self._calls = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]()
+        self._calls = SimpleQueue[Callable[[], Any] | None]()
+        self._outcomes = SimpleQueue[tuple[Any, BaseException | None]]()
         self._thread = threading.Thread(target=self._serve, name="ascend-stream", daemon=True)
         self._thread.start()
 
     def run(self, work: Callable[[], T], timeout: float) -> T:
-        outcome = Future[T]()
-        self._calls.put((work, outcome))
-        return outcome.result(timeout)
+        """Raises `Empty` after `timeout`, and is of no more use then."""
+        self._calls.put(work)
+        result, error = self._outcomes.get(timeout=timeout)
+        if error:
+            raise error
+        return cast(T, result)
 
     def stop(self, *, wait: bool) -> None:
         self._calls.put(None)
@@ -145,8 +148,8 @@ class _Driver:
             self._thread.join()
 
     def _serve(self) -> None:
-        for work, outcome in iter(self._calls.get, None):
+        for work in iter(self._calls.get, None):
             try:
-                outcome.set_result(work())
+                self._outcomes.put((work(), None))
             except BaseException as error:
-                outcome.set_exception(error)
+                self._outcomes.put((None, error))

@@ -27,7 +27,8 @@ MOST_LANES = 8
 # The detector's are 300 MB, and its pictures are large enough to divide among cores, so its
 # lanes share a load for every few cores.
 MOST_DETECTORS = 2
-# A lane borrows idle cores up to this count, which speeds up a lone picture or video.
+# A lane borrows idle cores up to this count, which speeds up a lone picture or video. The
+# recogniser's do not: a picture's lines spread over its lanes, which is a tenth faster.
 LANE_REACH = 4
 
 
@@ -65,7 +66,8 @@ class OpenVinoDevice:
         loads = self.lanes
         if model.name == "detector":
             loads = min(loads, math.ceil(self._threads / LANE_REACH), MOST_DETECTORS)
-        threads = max(self._threads // loads, min(self._threads, LANE_REACH))
+        reach = 1 if model.name == "recognizer" else LANE_REACH
+        threads = max(self._threads // loads, min(self._threads, reach))
         fresh = _Load(partial(self._compile, model, threads))
         load = self._loads.setdefault((model.name, number % loads), fresh)
         if number == 0:  # so that a bad model fails the start, not an input
