@@ -96,7 +96,7 @@ def test_without_the_extra_the_message_says_what_to_install():
     command = [sys.executable, "-c", program, "run", RECEIPT, "--ray", "local"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (2, "")
-    assert "pip install 'streamocr[ray]'" in result.stderr
+    assert "`ray` extra" in result.stderr
 
 
 @pytest.fixture(scope="module")

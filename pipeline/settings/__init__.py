@@ -28,8 +28,7 @@ class Settings(Extent, ProfileStrings):
     streams: Count | None = None
     threads: Count | None = None
     slots: Count = 2
-    # More threads than cores only fight over the GIL.
-    workers: Count = Field(default_factory=lambda: min(max(usable_cores() // 2, 1), 4))
+    workers: Count = Field(default_factory=lambda: min(max(usable_cores() // 2, 2), 4))
     queue_size: Count = 2
     in_flight: Count | None = None
     batch_deadline: Annotated[float, Field(ge=0, le=10)] = 0.002

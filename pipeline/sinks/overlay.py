@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import threading
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -27,12 +28,15 @@ LONGEST_STEM = 160  # bytes, which leaves room for the rest of the name
 LINE_COLOUR, WORD_COLOUR = (255, 0, 80), (0, 110, 255)
 
 log = logging.getLogger("streamocr")
+# The folder may be among the inputs, and half an overlay could not be told from one of them.
+_saving = threading.Lock()
 
 
 def is_overlay(path: Path) -> bool:
-    if path.name.endswith(SUFFIX) and path.is_file():
-        with suppress(Exception), Image.open(path, formats=["PNG"]) as image:
-            return image.info.get("Software") == MAKER
+    with _saving, suppress(Exception):
+        if path.name.endswith(SUFFIX) and path.is_file():
+            with Image.open(path, formats=["PNG"]) as image:
+                return image.info.get("Software") == MAKER
     return False
 
 
@@ -135,12 +139,13 @@ class Overlay:
         path = self._folder / f"{self._stem}{part}{SUFFIX}"
         while os.path.lexists(path) and not is_overlay(path):
             path = path.with_name(f"{path.name.removesuffix(SUFFIX)}~{SUFFIX}")
-        path.unlink(missing_ok=True)
         notes = PngImagePlugin.PngInfo()
         notes.add_text("Software", MAKER)
         notes.add_text("Title", printable(source.name))
-        with path.open("xb") as file:
-            Image.fromarray(picture).save(file, "PNG", pnginfo=notes, compress_level=1)
+        with _saving:
+            path.unlink(missing_ok=True)
+            with path.open("xb") as file:
+                Image.fromarray(picture).save(file, "PNG", pnginfo=notes, compress_level=1)
 
 
 @contextmanager
