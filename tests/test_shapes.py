@@ -10,10 +10,11 @@ from pipeline.settings.ocr import DetectorGears, RecognizerGears
 from stages.devices.cores import usable_cores
 from stages.ocr.detection import Detection, View
 from stages.ocr.geometry import Rect
+from stages.ocr.glances import needs_care
 from stages.ocr.order import reading_order
 from stages.ocr.orientation import Found
 from stages.ocr.paper import inked_areas
-from stages.ocr.recognition import Recognition, logical_order
+from stages.ocr.recognition import Reading, Recognition, logical_order
 from stages.shapes.gearbox import Layout, Tile
 from stages.shapes.gears import Gear, Gears, Size, grid
 from stages.task import Part
@@ -175,3 +176,13 @@ def test_container_limits_cap_the_cores(tmp_path, monkeypatch, group, files, cor
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert usable_cores(tmp_path) == cores
+
+
+@pytest.mark.parametrize(
+    ("text", "doubted"),
+    [("PURPoSE", True), ("code x861525", True), ("an 0bject", True), ("Box 12 costs 0.50", False)],
+)
+def test_a_glance_that_gives_a_letter_an_odd_case_is_read_again(text, doubted):
+    quad = np.float32([[0, 0], [200, 0], [200, 20], [0, 20]])
+    sure = Reading(text, (1.0,) * len(text.replace(" ", "")), glanced=True)
+    assert needs_care(Found(quad, sure)) == doubted
