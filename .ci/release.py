@@ -14,14 +14,12 @@ import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parent.parent
-WEIGHTS = Path(find_spec("rapidocr").origin).parent / "models"
 FAKE_CANN = ROOT / "tests" / "fake_cann"
 BLOCK = re.compile(r"(<!-- not run: [^\n]+ -->\n+)?```(sh|python|yaml|json)\n(.*?)```", re.DOTALL)
 BEYOND_LOOPBACK = re.compile(r"://(?!127\.0\.0\.1|localhost)|--host|--ray (?!local)")
@@ -32,10 +30,10 @@ CHECKS = {
     "python": "import ast, asyncio, sys\n"
     "code = compile(sys.stdin.read(), 'example', 'exec', ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)\n"
     "(awaited := eval(code, {'__name__': '__main__'})) and asyncio.run(awaited)",
-    "yaml": "import pathlib, pipeline, sys\n"
+    "yaml": "import pathlib, streamocr, sys\n"
     "pathlib.Path('example.yaml').write_text(sys.stdin.read())\n"
-    "pipeline.Pipeline('example.yaml')",
-    "json": "import pipeline, sys\nlist(map(pipeline.from_json, sys.stdin))",
+    "streamocr.Pipeline('example.yaml')",
+    "json": "import streamocr, sys\nlist(map(streamocr.from_json, sys.stdin))",
 }
 
 
@@ -122,7 +120,8 @@ def main(scratch: Path) -> None:
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("STREAMOCR", "PYTHON"))}
     environment |= {
         "PATH": os.pathsep.join([str(programs), str(FAKE_CANN / "bin"), os.environ["PATH"]]),
-        "STREAMOCR_MODELS": str(WEIGHTS),
+        "HF_HUB_CACHE": run([sys.executable, ROOT / "tests" / "hub.py", scratch / "hub"]).strip(),
+        "HF_HUB_OFFLINE": "1",
         "STREAMOCR_CACHE_DIR": str(scratch / "cache"),
     }
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:

@@ -18,17 +18,17 @@ import uvloop
 from PIL import Image, ImageDraw, ImageFont
 
 from harness import report
-from pipeline import Pipeline
-from pipeline.plan import device_for, plan
-from pipeline.scope import open_scopes
-from stages.postprocess import postprocess
-from stages.preprocess import preprocess
-from stages.profile_select import ProfileSelector
-from stages.set_dims import set_dims
-from stages.shape_resolve import shape_resolve
-from stages.task import Part
-from stages.tasks.boxes import WithoutMaps
-from stages.work import Job, Running, Seated
+from streamocr import Pipeline
+from streamocr.pipeline.engine.plan import device_for, plan
+from streamocr.pipeline.engine.scope import open_scopes
+from streamocr.stages.postprocess import postprocess
+from streamocr.stages.preprocess import preprocess
+from streamocr.stages.profile_select import ProfileSelector
+from streamocr.stages.set_dims import set_dims
+from streamocr.stages.shape_resolve import shape_resolve
+from streamocr.stages.task import Part
+from streamocr.stages.tasks.boxes import WithoutMaps
+from streamocr.stages.work import Assigned, Job, Running
 
 FAKE_CANN = Path(__file__).parent.parent / "tests" / "fake_cann"
 SIZES = ((640, 480), (1280, 720), (1920, 1080))  # one for each gear
@@ -72,7 +72,7 @@ def serial(device, task, model, picture):
     began = time.perf_counter()
     for _ in range(ITEMS):
         (batch,) = selector.add(preprocess(task, Job([picture])), 0)
-        bound = set_dims(Seated(batch, slot))
+        bound = set_dims(Assigned(batch, slot))
         slot.run()
         postprocess(task, shape_resolve(Running(batch, slot, bound.noted_shapes, Done)))
     seconds = time.perf_counter() - began
@@ -82,7 +82,8 @@ def serial(device, task, model, picture):
 
 async def pipelined(device, task, model, picture, settings):
     """Seconds an item, the host's processor seconds an item, and the device's busy share."""
-    async with open_scopes(device, [(task, model)], settings) as (scope,):
+    async with open_scopes(device, [(task, model)], settings) as scopes:
+        (scope,) = scopes.values()
         left = iter(range(ITEMS))
 
         async def call():

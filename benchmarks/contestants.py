@@ -17,7 +17,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness import COMMAND
-from stages.devices.cores import usable_cores
+from streamocr.stages.devices.cores import usable_cores
 
 CALLERS = 2 * usable_cores()
 
@@ -33,8 +33,8 @@ def command():
 
 @contextmanager
 def library(way):
-    from pipeline import Pipeline
-    from pipeline.records import to_json
+    from streamocr import Pipeline
+    from streamocr.pipeline.records import to_json
 
     with asyncio.Runner() as runner:
         stack = AsyncExitStack()

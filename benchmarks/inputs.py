@@ -15,9 +15,9 @@ import psutil
 from PIL import Image
 
 from harness import report
-from pipeline.sources import pdf, video  # noqa: F401  # so that their import is not timed
-from pipeline.sources.inputs import single
-from pipeline.sources.media import Pages, survey
+from streamocr.pipeline.sources import pdf, video  # noqa: F401  # so that their import is not timed
+from streamocr.pipeline.sources.inputs import single
+from streamocr.pipeline.sources.media import Pages, survey
 
 
 def scan(width: int, height: int) -> Image.Image:
@@ -49,7 +49,7 @@ def cost(path: Path) -> tuple[float, float]:
     began, before = time.process_time(), psutil.Process().memory_info().rss
     contents = survey(source := single(path))
     if contents.kind == "video":
-        for _ in video.shots(source):
+        for _ in video.VideoFile(source).frames():
             pass
     else:
         with closing(Pages(source, contents)) as pages:

@@ -10,15 +10,15 @@ import numpy as np
 import uvloop
 
 from harness import report
-from pipeline.scope import open_scopes
-from pipeline.settings import Settings
-from stages.models.model import Model
-from stages.shapes.gears import Gear, Gears, Size
-from stages.task import Sample
+from streamocr.pipeline.config.settings import Settings
+from streamocr.pipeline.engine.scope import open_scopes
+from streamocr.stages.models.model import Model
+from streamocr.stages.shapes.gears import Gear, Gears, Wanted
+from streamocr.stages.task import Sample
 
 ITEMS, CALLERS, ROUNDS = 5_000, 20, 5
 GEARS = Gears([Gear(1, 1, 1)])
-PIXEL = Sample(np.zeros((1, 1, 3), np.uint8), Size(1, 1), (0, 0, 0))
+PIXEL = Sample(np.zeros((1, 1, 3), np.uint8), Wanted(1, 1), (0, 0, 0))
 
 
 class Nothing:
@@ -53,7 +53,8 @@ class Nothing:
 
 async def microseconds_an_item(callers: int) -> float:
     model = Model("detector", Path(), GEARS, Nothing.signature)
-    async with open_scopes(Nothing(), [(Nothing(), model)], Settings()) as (scope,):
+    async with open_scopes(Nothing(), [(Nothing(), model)], Settings()) as scopes:
+        (scope,) = scopes.values()
 
         async def call() -> None:
             for number in range(ITEMS // callers):

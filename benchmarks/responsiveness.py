@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from harness import report
-from pipeline import Pipeline
+from streamocr import Pipeline
 
 BEAT = 0.001
 

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 import uvloop
 
 from harness import report
-from pipeline.cli.options import pipeline_for
 from service_harness import SAMPLES, serving
+from streamocr.pipeline.cli.options import pipeline_for
 
 CALLERS = 8
 CLIENTS = 64

@@ -12,10 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness import report
-from pipeline import Span
-from pipeline.store import DATABASE, jobs
-from pipeline.store.database import writing
 from service_harness import serving
+from streamocr import Span
+from streamocr.pipeline.store import DATABASE, jobs
+from streamocr.pipeline.store.database import writing
 
 BOX = ((100, 400), (700, 400), (700, 440), (100, 440))
 FIRST = "The first: zeppelin 龘靐齉"
@@ -40,7 +40,8 @@ def fill(path: Path, count: int, lines: Iterator[str]) -> None:
             some = enumerate(itertools.islice(lines, PER_JOB))
             spans = [Span(name, n, n, n + 1, text, 0.99, BOX, BOX[:2]) for n, text in some]
             with db:
-                job = jobs.start(db, jobs.add(db, jobs.Order("upload", "uploads", {"name": name})))
+                job = jobs.add(db, jobs.JobSpec("upload", "uploads", {"name": name}))
+                jobs.start(db, job)
                 jobs.finish(db, job, jobs.Step(spans))
 
 

@@ -1,1 +1,1 @@
-"""The presets, installed as `streamocr_presets` so that they travel in the wheel."""
+"""The presets, installed as `streamocr.configs` so that they travel in the wheel."""

@@ -6,20 +6,23 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from pipeline.concurrency import in_own_task
-from pipeline.config import for_source, load_settings, validated
-from pipeline.engine import Engine, open_engine
-from pipeline.inference import infer
-from pipeline.metrics import Stats
-from pipeline.reader import Reader
-from pipeline.records import Checkpoint, Frame
-from pipeline.settings import Settings
-from pipeline.settings.sources import SourceOptions
-from pipeline.sources.inputs import Input, Inputs, single
-from pipeline.sources.media import load_page, survey
-from pipeline.streaming import RecordStream, StreamOptions, frame_of
-from stages.devices.protocol import Device
-from stages.errors import ConfigError, InputError, SetupError
+from streamocr.pipeline.config.loading import load_settings, validated
+from streamocr.pipeline.config.options import ReadOptions, read_options
+from streamocr.pipeline.config.settings import Settings
+from streamocr.pipeline.config.sources import SourceOptions
+from streamocr.pipeline.engine.concurrency import in_own_task
+from streamocr.pipeline.engine.engine import Engine, open_engine
+from streamocr.pipeline.engine.stats import Stats
+from streamocr.pipeline.local import LocalReader
+from streamocr.pipeline.read.cursor import Cursor
+from streamocr.pipeline.read.inference import infer
+from streamocr.pipeline.read.picture import PictureReader
+from streamocr.pipeline.read.stream import Reader, RecordStream, open_stream
+from streamocr.pipeline.records import Checkpoint, Frame
+from streamocr.pipeline.sources.inputs import Input, Inputs, single
+from streamocr.pipeline.sources.media import load_page, survey
+from streamocr.stages.devices.protocol import Device
+from streamocr.stages.errors import InputError, SetupError
 
 Roi = str | Sequence[float] | Sequence[str | Sequence[float]]
 
@@ -73,15 +76,16 @@ class Pipeline:
 
         Raises `InputError` or `DeviceLostError`. When cancelled, its queued work is dropped.
         """
-        reader = await self._reader(name=name, roi=roi, pages=pages, words=words)
-        source = await reader.engine.threads.run(single, picture, name)
+        engine = self._open_engine()
+        options = await self._options(name=name, roi=roi, pages=pages, words=words)
+        source = await engine.threads.run(single, picture, name)
         try:
-            contents = await reader.engine.threads.run(survey, source)
-            indices = contents.chosen(reader.settings.pages)
+            contents = await engine.threads.run(survey, source)
+            indices = contents.chosen(options.pages)
             if contents.kind == "video" or len(indices) != 1:
                 raise InputError("it holds more than one picture; use stream()", "unsupported")
-            pixels = await reader.engine.threads.run(load_page, source, contents, indices[0])
-            return await frame_of(reader, source.name, indices[0], pixels)
+            pixels = await engine.threads.run(load_page, source, contents, indices[0])
+            return await PictureReader(engine, options).frame(source.name, indices[0], pixels)
         except InputError as error:
             raise InputError(f"{source.name}: {error}", error.code) from error
 
@@ -106,11 +110,12 @@ class Pipeline:
         An input that fails gives an `Error` record. Iterating raises `DeviceLostError`, or
         whatever `inputs` raised. Leaving the block stops the reading and drops its queued work.
         """
-        reader = await self._reader(
+        options = await self._options(
             name=name, preset=preset, roi=roi, start=start, end=end, pages=pages, words=words
         )
-        stream = RecordStream(reader, inputs, StreamOptions(name, updates, pictures, resume))
-        async with stream.running():
+        options, cursor = options.model_copy(update={"pictures": pictures}), Cursor(resume)
+        opening = open_stream(self.reader, inputs, options, updates=updates, resume=cursor)
+        async with opening as stream:
             yield stream
 
     async def infer(self, request: Any) -> Any:
@@ -124,14 +129,16 @@ class Pipeline:
     def stats(self) -> Stats:
         return self._open_engine().stats()
 
-    async def _reader(self, **options: object) -> Reader:
-        engine, settings = self._open_engine(), self.settings
-        if any(value is not None for value in options.values()):
-            own = validated(SourceOptions, options, "source")
-            settings = await engine.threads.run(for_source, settings, own)
-        if settings.roi and not settings.reads_text:
-            raise ConfigError("roi: only OCR reads regions, and these scopes hold another model")
-        return Reader(engine, settings)
+    @property
+    def reader(self) -> Reader:
+        """What the command, the store and the cluster open their own streams on."""
+        return LocalReader(self._open_engine())
+
+    async def _options(self, **options: object) -> ReadOptions:
+        given = validated(SourceOptions, options, "source")
+        if given.preset:
+            return await self._open_engine().threads.run(read_options, self.settings, given)
+        return read_options(self.settings, given)
 
     def _open_engine(self) -> Engine:
         if self._engine is None:

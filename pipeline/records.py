@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, InstanceOf, JsonValue, TypeAdapter
 from pydantic.json_schema import SkipJsonSchema
 
-from stages.ocr.geometry import Quad
+from streamocr.stages.ocr.geometry import Quad
 
 Point: TypeAlias = tuple[int, int]
 Box: TypeAlias = tuple[Point, ...]

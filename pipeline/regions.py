@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from stages.errors import InputError
-from stages.ocr.geometry import Rect
+from streamocr.stages.errors import InputError
+from streamocr.stages.ocr.geometry import Rect
 
 Region: TypeAlias = tuple[float, float, float, float]
 

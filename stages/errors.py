@@ -37,6 +37,17 @@ class InputError(StreamOCRError):
 
 
 @contextmanager
+def as_device_error() -> Iterator[None]:
+    """The exceptions of OpenVINO, ONNX Runtime and other back ends share no base."""
+    try:
+        yield
+    except StreamOCRError:
+        raise
+    except Exception as error:
+        raise DeviceError(str(error).strip() or repr(error)) from error
+
+
+@contextmanager
 def as_input_error() -> Iterator[None]:
     """Decoders raise all manner of exceptions for damaged files."""
     try:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from stages.work import Bound, Completion, Running
+from streamocr.stages.devices.protocol import Slot
+from streamocr.stages.work import Bound, Completion, Running
 
 
-def execute(bound: Bound, enqueue: Callable[[Callable[[], None]], Completion]) -> Running:
-    return Running(bound.batch, bound.slot, bound.noted_shapes, enqueue(bound.slot.run))
+def execute(bound: Bound, enqueue: Callable[[Slot], Completion]) -> Running:
+    return Running(bound.batch, bound.slot, bound.noted_shapes, enqueue(bound.slot))

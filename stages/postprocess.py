@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from stages.task import Part, Task
-from stages.work import Assembly, Resolved
+from streamocr.stages.task import Part, Task
+from streamocr.stages.work import Assembly, Resolved, Submission
 
 
-def postprocess(task: Task[Any, Any], resolved: Resolved) -> list[tuple[Assembly, Any]]:
-    """Gives finished requests with their results. An exception stands in for a failed result."""
+def postprocess(task: Task[Any, Any], resolved: Resolved) -> list[Submission]:
+    """Gives the submissions that now have all of their results, or an error."""
     finished = []
     for row, (assembly, tile) in enumerate(resolved.batch.rows):
         outputs = {name: resolved.batch.gear.row(it, row) for name, it in resolved.outputs.items()}
@@ -16,14 +16,18 @@ def postprocess(task: Task[Any, Any], resolved: Resolved) -> list[tuple[Assembly
         with assembly.lock:
             assembly.parts.append(Part(tile, outputs))
             complete = len(assembly.parts) == len(assembly.layout.tiles)
-        if complete and assembly.job.wanted:
-            finished.append((assembly, _decode(task, assembly)))
+        submission = assembly.submission
+        if complete and submission.wanted:
+            _decode(task, assembly)
+            if submission.error or len(submission.results) == len(submission.requests):
+                finished.append(submission)
     return finished
 
 
-def _decode(task: Task[Any, Any], assembly: Assembly) -> Any:
+def _decode(task: Task[Any, Any], assembly: Assembly) -> None:
+    submission, index = assembly.submission, assembly.index
     parts = sorted(assembly.parts, key=lambda part: part.tile)
     try:
-        return task.decode(assembly.job.requests[assembly.index], assembly.layout, parts)
-    except Exception as error:  # must not fail the other jobs of the batch
-        return error
+        submission.results[index] = task.decode(submission.requests[index], assembly.layout, parts)
+    except Exception as error:  # must not fail the others in the batch
+        submission.error = error

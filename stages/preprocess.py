@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from stages.task import Task
-from stages.work import Job, Sampled
+from streamocr.stages.task import Task
+from streamocr.stages.work import Sampled, Submission
 
 
-def preprocess(task: Task[Any, Any], job: Job) -> Sampled:
-    return Sampled(job, [task.sample(request) for request in job.requests])
+def preprocess(task: Task[Any, Any], submission: Submission) -> Sampled:
+    return Sampled(submission, [task.sample(request) for request in submission.requests])

@@ -1,11 +1,11 @@
-"""Stage 2: choose the gear, tile what is too large, and batch tiles across jobs."""
+"""Stage 2: choose the gear, tile what is too large, and batch tiles across callers."""
 
 from bisect import bisect_right
 from collections.abc import Hashable
 from functools import lru_cache
 
-from stages.shapes.gearbox import Gearbox, Tile
-from stages.work import Assembly, Batch, Sampled
+from streamocr.stages.shapes.gearbox import Gearbox, Tile
+from streamocr.stages.work import Assembly, Batch, Sampled
 
 
 class ProfileSelector:
@@ -25,7 +25,7 @@ class ProfileSelector:
     def add(self, sampled: Sampled, now: float) -> list[Batch]:
         for index, sample in enumerate(sampled.samples):
             layout = self._lay_out(sample.size)
-            assembly = Assembly(sampled.job, index, sample, layout)
+            assembly = Assembly(sampled.submission, index, sample, layout)
             rows = self._waiting.setdefault(layout.cell, [])
             rows += [(assembly, tile) for tile in layout.tiles]
             self._due.setdefault(layout.cell, now + self._patience)

@@ -2,17 +2,19 @@
 
 import cv2
 
-from stages.shapes.gearbox import Layout, Tile
-from stages.shapes.gears import INPUT, Size
-from stages.shapes.tensors import Array, Tensors, view
-from stages.task import Sample, TensorSample
-from stages.work import Bound, Seated
+from streamocr.stages.errors import as_device_error
+from streamocr.stages.shapes.gearbox import Layout, Tile
+from streamocr.stages.shapes.gears import INPUT, Size
+from streamocr.stages.shapes.tensors import Array, Tensors, view
+from streamocr.stages.task import Sample, TensorSample
+from streamocr.stages.work import Assigned, Bound
 
 
-def set_dims(seated: Seated) -> Bound:
-    batch, slot, gear = seated.batch, seated.slot, seated.batch.gear
+def set_dims(assigned: Assigned) -> Bound:
+    batch, slot, gear = assigned.batch, assigned.slot, assigned.batch.gear
     shapes = gear.shapes
-    noted = slot.bind(shapes)
+    with as_device_error():
+        noted = slot.bind(shapes)
     inputs = {name: view(slot.inputs[name], shape) for name, shape in shapes.items()}
     for row, (assembly, tile) in enumerate(batch.rows):
         if isinstance(assembly.sample, Sample):

@@ -1,7 +1,7 @@
 """Stage 5: after a clean completion, view each output in its true shape."""
 
-from stages.shapes.tensors import view
-from stages.work import Resolved, Running
+from streamocr.stages.shapes.tensors import view
+from streamocr.stages.work import Resolved, Running
 
 
 def shape_resolve(finished: Running) -> Resolved:

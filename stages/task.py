@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
-from stages.shapes.gearbox import Layout, Tile
-from stages.shapes.gears import Size
-from stages.shapes.tensor_gears import Given
-from stages.shapes.tensors import Array, Tensors
+from streamocr.stages.shapes.gearbox import Layout, Tile
+from streamocr.stages.shapes.gears import Wanted
+from streamocr.stages.shapes.tensor_gears import Given
+from streamocr.stages.shapes.tensors import Array, Tensors
 
 Request_contra = TypeVar("Request_contra", contravariant=True)
 Result_co = TypeVar("Result_co", covariant=True)
@@ -16,7 +16,7 @@ class Sample(NamedTuple):
     """RGB pixels, the size at which the model should see them, and the colour to pad with."""
 
     pixels: Array
-    size: Size
+    size: Wanted
     padding: tuple[int, ...]
 
 

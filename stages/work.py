@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from stages.devices.protocol import Slot
-from stages.shapes.gearbox import AnyGear, Layout, Tile
-from stages.shapes.tensors import Shapes, Tensors
-from stages.task import Part, Sample, TensorSample
+from streamocr.stages.devices.protocol import Slot
+from streamocr.stages.shapes.gearbox import AnyGear, Layout, Tile
+from streamocr.stages.shapes.tensors import Shapes, Tensors
+from streamocr.stages.task import Part, Sample, TensorSample
 
 
 @dataclass(eq=False, slots=True)
-class Job:
+class Submission:
     """A few requests from one caller. `wanted` ends when it is settled or its caller leaves."""
 
     requests: Sequence[Any]
@@ -21,29 +21,25 @@ class Job:
     wanted: bool = True
 
     @property
-    def jobs(self) -> Sequence["Job"]:
+    def submissions(self) -> Sequence["Submission"]:
         return [self]
 
 
 @dataclass(slots=True)
 class Sampled:
-    job: Job
+    submission: Submission
     samples: Sequence[Sample | TensorSample]
 
     @property
-    def jobs(self) -> Sequence[Job]:
-        return [self.job]
-
-    @property
-    def wanted(self) -> bool:
-        return self.job.wanted
+    def submissions(self) -> Sequence[Submission]:
+        return [self.submission]
 
 
 @dataclass(eq=False, slots=True)
 class Assembly:
-    """One request of a job, gathering its parts from the batches that its tiles went into."""
+    """One request, gathering its parts from the batches that its tiles went into."""
 
-    job: Job
+    submission: Submission
     index: int
     sample: Sample | TensorSample
     layout: Layout
@@ -57,32 +53,24 @@ class Batch:
     rows: Sequence[tuple[Assembly, Tile]]
 
     @property
-    def jobs(self) -> Sequence[Job]:
-        return [assembly.job for assembly, _ in self.rows]
-
-    @property
-    def wanted(self) -> bool:
-        return self.rows[0][0].job.wanted or any(job.wanted for job in self.jobs)
+    def submissions(self) -> Sequence[Submission]:
+        return [assembly.submission for assembly, _ in self.rows]
 
 
 @dataclass(slots=True)
-class Seated:
+class Assigned:
     """A batch that holds a slot, as it does from here on."""
 
     batch: Batch
     slot: Slot
 
     @property
-    def jobs(self) -> Sequence[Job]:
-        return self.batch.jobs
-
-    @property
-    def wanted(self) -> bool:
-        return self.batch.wanted
+    def submissions(self) -> Sequence[Submission]:
+        return self.batch.submissions
 
 
 @dataclass(slots=True)
-class Bound(Seated):
+class Bound(Assigned):
     noted_shapes: Shapes | None
 
 
@@ -99,8 +87,8 @@ class Running(Bound):
 
 
 @dataclass(slots=True)
-class Resolved(Seated):
+class Resolved(Assigned):
     outputs: Tensors
 
 
-Work = Job | Sampled | Batch | Seated
+Work = Submission | Sampled | Batch | Assigned

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from stages.devices.ascend import runtime
+from streamocr.stages.devices.ascend import runtime
 
 FAKE_CANN = Path(__file__).parent / "fake_cann"
 
@@ -20,18 +20,18 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def weights():
-    """The real PP-OCRv6 small pair, as the rapidocr wheel carries it."""
+def flat_models():
+    """Another export of `small`: files side by side, with the dictionary in the graph."""
     return Path(find_spec("rapidocr").origin).parent / "models"
 
 
 @pytest.fixture(scope="session", autouse=True)
-def environment(weights, pytestconfig):
+def environment(pytestconfig):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("STREAMOCR_")]:
             patch.delenv(name)
         patch.setenv("STREAMOCR_DEVICE", "cpu")  # whatever cards this host has
-        patch.setenv("STREAMOCR_MODELS", str(weights))
+        patch.setenv("HF_HUB_OFFLINE", "1")
         # Kept between runs, as quantising takes a while. Its files are named after their content.
         patch.setenv("STREAMOCR_CACHE_DIR", str(pytestconfig.cache.mkdir("streamocr")))
         yield

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.scope import open_scopes
-from pipeline.settings import Settings
-from stages.errors import DeviceLostError
-from stages.models.model import Model
-from stages.shapes.gears import Gears, Size, grid
-from stages.shapes.tensors import view
-from stages.task import Sample
+from streamocr.pipeline.config.settings import Settings
+from streamocr.pipeline.engine.scope import open_scopes
+from streamocr.stages.errors import DeviceLostError
+from streamocr.stages.models.model import Model
+from streamocr.stages.shapes.gears import Gears, Wanted, grid
+from streamocr.stages.shapes.tensors import view
+from streamocr.stages.task import Sample
 
 DEADLINE = 20  # only a failing test waits this long
 FAULT, LOST, UNDECODABLE = 251, 252, 253
@@ -48,11 +48,11 @@ class Gates:
         assert await asyncio.to_thread(wait), f"{name} was not reached {times} times"
 
 
-async def until(condition):
-    """Gives the loop turns until `condition` holds."""
-    async with asyncio.timeout(DEADLINE):
+async def until(condition, deadline=DEADLINE):
+    """For states that have no event, such as statistics and progress."""
+    async with asyncio.timeout(deadline):
         while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0)
+            await asyncio.sleep(0.002)
 
 
 class Echo:
@@ -63,7 +63,7 @@ class Echo:
 
     def sample(self, number):
         self._gates.go_through("preprocess")
-        return Sample(np.full((2, 2, 3), number, np.uint8), Size(32, 32), (0, 0, 0))
+        return Sample(np.full((2, 2, 3), number, np.uint8), Wanted(32, 32), (0, 0, 0))
 
     def decode(self, number, layout, parts):
         self._gates.go_through("postprocess")
@@ -168,7 +168,7 @@ async def echo_scope(gates, batches=(1,), lanes=1, **settings):
     gears = Gears(grid((32,), (32,), batches, 8 * 32 * 32))
     model = Model("detector", Path(), gears, gears.signature("float32"))
     chosen = Settings(**{"workers": 2} | settings)
-    async with open_scopes(device, [(Echo(gates), model)], chosen) as (scope,):
-        yield scope, device
+    async with open_scopes(device, [(Echo(gates), model)], chosen) as scopes:
+        yield scopes["detector"], device
     assert not device.open_lanes
     assert not device.faults

@@ -11,9 +11,10 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from pipeline import Pipeline
+from streamocr import Pipeline
 
 SAMPLES = Path(__file__).parent.parent / "samples"
+DATA = Path(__file__).parent / "data"
 COMMAND = str(Path(sys.executable).parent / "streamocr")
 WIDTH, HEIGHT, RATE = 640, 360, 25
 
@@ -34,6 +35,11 @@ def encoded(image, kind="PNG", **options):
     file = io.BytesIO()
     image.save(file, kind, **options)
     return file.getvalue()
+
+
+def book(kind, count, size=(560, 96), **options):
+    first, *rest = (page(f"Page {number + 1}", size=size) for number in range(count))
+    return encoded(first, kind, save_all=True, append_images=rest, **options)
 
 
 def texts(frame):

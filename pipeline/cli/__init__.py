@@ -5,8 +5,8 @@ import signal
 import sys
 import warnings
 
-from pipeline.cli.process import importing
-from stages.errors import DeviceLostError, SetupError
+from streamocr.pipeline.cli.process import importing
+from streamocr.stages.errors import DeviceLostError, SetupError
 
 __all__ = ["main"]
 
@@ -14,14 +14,14 @@ __all__ = ["main"]
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that cleanup runs
     with importing():
-        from pipeline.cli.commands import app
+        from streamocr.pipeline.cli.commands import app
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     warnings.filterwarnings("ignore", module=r"PIL\.")  # of odd tags, and sizes within our limit
     try:
         app()
     except (SetupError, DeviceLostError, OSError) as error:
-        from pipeline.cli.display import complain
+        from streamocr.pipeline.cli.display import complain
 
         complain(*str(error).split("\n"))
         sys.exit(2)

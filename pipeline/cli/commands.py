@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from pipeline.cli.options import (
+import streamocr
+from streamocr.pipeline.cli.options import (
     Config,
     DeviceName,
     Models,
@@ -20,9 +21,9 @@ from pipeline.cli.options import (
     option,
     pipeline_for,
 )
-from pipeline.cli.process import PIPE_CLOSED, importing
-from pipeline.cli.serving import serve
-from pipeline.cli.stored import export, search
+from streamocr.pipeline.cli.process import PIPE_CLOSED, importing
+from streamocr.pipeline.cli.serving import serve
+from streamocr.pipeline.cli.stored import export, search
 
 
 class _Commands(TyperGroup):
@@ -47,9 +48,7 @@ app = typer.Typer(
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"streamocr {version('streamocr')}")
+        print(f"streamocr {streamocr.__version__}")
         raise typer.Exit
 
 
@@ -107,10 +106,10 @@ def run(
 ) -> None:
     """Read the inputs. A terminal gets text, and a pipe gets JSON Lines."""
     with importing():
-        from pipeline.cli.display import show_log
-        from pipeline.cli.planning import RunOptions, planned
-        from pipeline.cli.running import on_ray, run_inputs
-        from pipeline.plan import ocr_files
+        from streamocr.pipeline.cli.display import show_log
+        from streamocr.pipeline.cli.planning import RunOptions, planned
+        from streamocr.pipeline.cli.running import on_ray, run_inputs
+        from streamocr.pipeline.engine.plan import ocr_files
 
     show_log()
     video = None if fps is None else {"frame_rate": fps}
@@ -144,8 +143,8 @@ def prepare(
 ) -> None:
     """Download, convert and compile the models ahead of time."""
     with importing():
-        from pipeline.cli.display import show_log
-        from pipeline.cli.setup import prepare_all
+        from streamocr.pipeline.cli.display import show_log
+        from streamocr.pipeline.cli.setup import prepare_all
 
     show_log()
     prepare_all(pipeline_for(config, set_, models=models, device=device), to)
@@ -168,8 +167,8 @@ def doctor(
 ) -> None:
     """Show devices, versions, models and gears, and what is missing."""
     with importing():
-        from pipeline.cli.display import show_log
-        from pipeline.cli.setup import diagnose
+        from streamocr.pipeline.cli.display import show_log
+        from streamocr.pipeline.cli.setup import diagnose
 
     show_log()
     healthy = diagnose(pipeline_for(config, set_, models=models, device=device), inputs or ())

@@ -8,7 +8,7 @@ from time import perf_counter
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from pipeline import Error, Frame, Pipeline, SetupError, Span
+from streamocr import Error, Frame, Pipeline, SetupError, Span
 
 LEAST_AGREEMENT = 0.97  # other gears and 16-bit floats change a doubtful word now and then
 PAGE_SIZES = ((480, 120), (640, 480), (900, 280), (800, 1100), (1280, 720), (2400, 2000))
@@ -17,15 +17,15 @@ DIFFERENCES_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Reading:
+class WordCount:
     words: Counter[str]
     seconds: float
 
 
 @dataclass(frozen=True)
 class Comparison:
-    device: Reading
-    cpu: Reading
+    device: WordCount
+    cpu: WordCount
 
     @property
     def agreement(self) -> float:
@@ -56,7 +56,7 @@ async def compare_with_cpu(ocr: Pipeline, inputs: Sequence[str]) -> Comparison:
     return Comparison(device, cpu)
 
 
-async def _read(ocr: Pipeline, inputs: Sequence[str | Image.Image]) -> Reading:
+async def _read(ocr: Pipeline, inputs: Sequence[str | Image.Image]) -> WordCount:
     words = Counter[str]()
     async with ocr, ocr.stream(inputs) as records:
         began = perf_counter()
@@ -65,7 +65,7 @@ async def _read(ocr: Pipeline, inputs: Sequence[str | Image.Image]) -> Reading:
                 raise SetupError(f"{record.source}: {record.message}")
             if isinstance(record, Frame | Span):
                 words.update(record.text.split())
-        return Reading(words, perf_counter() - began)
+        return WordCount(words, perf_counter() - began)
 
 
 def _pages() -> Iterator[Image.Image]:

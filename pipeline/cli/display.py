@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
-from pipeline import Checkpoint, Record, Stats
-from pipeline.metrics import ScopeStats
-from pipeline.sinks.text import clock, printable
+from streamocr import Checkpoint, Record, Stats
+from streamocr.pipeline.engine.stats import ScopeStats
+from streamocr.pipeline.sinks.text import clock, printable
 
 GEARS_SHOWN = 8
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 if TYPE_CHECKING:
-    from pipeline import Pipeline
+    from streamocr import Pipeline
 
 T = TypeVar("T")
 
@@ -41,8 +41,8 @@ Overwrite = Annotated[bool, option("--overwrite", help="Replace outputs that exi
 def pipeline_for(config: str | None, assignments: Sequence[str] | None, **flags: Any) -> "Pipeline":
     import cv2
 
-    from pipeline import Pipeline
-    from pipeline.config import assignment, merge
+    from streamocr import Pipeline
+    from streamocr.pipeline.config.loading import assignment, merge
 
     cv2.setNumThreads(1)  # the stages already use every core
     given = {key: value for key, value in flags.items() if value is not None}

@@ -5,22 +5,21 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
 
-from pipeline import InputError, SetupError
-from pipeline.config import for_source
-from pipeline.settings import Settings
-from pipeline.settings.sources import ConfiguredInput
-from pipeline.sinks.files import check_folder, check_outputs, format_of
-from pipeline.sinks.formats import SUBTITLE_FORMATS
-from pipeline.sinks.guard import Guard
-from pipeline.sources.inputs import Source, expand
-from pipeline.sources.media import survey
-from pipeline.sources.urls import may_be_live
-from pipeline.store import SUFFIXES as STORE_SUFFIXES
+from streamocr import InputError, SetupError
+from streamocr.pipeline.config.options import ReadOptions, read_options
+from streamocr.pipeline.config.settings import Settings
+from streamocr.pipeline.config.sources import ConfiguredInput
+from streamocr.pipeline.sinks.files import check_folder, check_outputs, format_of
+from streamocr.pipeline.sinks.formats import SUBTITLE_FORMATS
+from streamocr.pipeline.sinks.guard import OutputGuard
+from streamocr.pipeline.sources.inputs import Source, expand
+from streamocr.pipeline.sources.media import survey
+from streamocr.pipeline.sources.network.urls import may_be_live
+from streamocr.pipeline.store import SUFFIXES as STORE_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -31,44 +30,39 @@ class RunOptions:
     stats: bool
 
 
-class Group(NamedTuple):
-    """Neighbouring inputs with the same options, which share one stream."""
-
-    paths: list[str]
-    options: dict[str, Any]
-    live: bool
-
-
 @dataclass(frozen=True)
-class Plan:
-    groups: Sequence[Group]
+class RunPlan:
+    inputs: Sequence[tuple[str, ReadOptions]]
     files: Sequence[Path]
     store: Path | None
-    guard: Guard
+    guard: OutputGuard
 
-    def sources(self, group: Group) -> Iterator[Source]:
-        return (source for source in _found([group]) if not self.guard.is_output(source))
+    def found(self) -> Iterator[Source]:
+        return (source for path, options in self.inputs for source in expand(path, options))
+
+    def sources(self) -> Iterator[Source]:
+        return (source for source in self.found() if not self.guard.is_output(source))
 
 
 @contextmanager
 def planned(
     named: Sequence[str] | None, settings: Settings, flagged: set[str], options: RunOptions
-) -> Iterator[Plan]:
+) -> Iterator[RunPlan]:
     """`flagged` names the settings given as flags, which win over an input's own."""
     flags = {key: getattr(settings, key) for key in flagged}
     listed = [ConfiguredInput(input=path) for path in named] if named else settings.inputs
     entries = [entry.model_copy(update=flags) for entry in listed]
     if not entries:
         raise SetupError("nothing to read: name an INPUT, or list `inputs` in the config")
-    guard = Guard(settings.outputs, options.overlay)
+    guard = OutputGuard(settings.outputs, options.overlay)
     guard.check_named(entry.input for entry in entries)
     files, store = _checked_outputs(settings.outputs, options.overwrite)
     with ExitStack() as stack:
         entries = [_spooled(entry, stack) if entry.input == "-" else entry for entry in entries]
-        groups = list(_grouped(entries, settings))
-        resumes = bool(store and store.exists())
-        guard.check_found(_found(groups), replace_overlays=options.overwrite or resumes)
-        plan = Plan(groups, files, store, guard)
+        entries.sort(key=lambda entry: not may_be_live(entry.input))  # no camera waits for a file
+        inputs = [(entry.input, read_options(settings, entry)) for entry in entries]
+        plan, resumes = RunPlan(inputs, files, store, guard), bool(store and store.exists())
+        guard.check_found(plan.found(), replace_overlays=options.overwrite or resumes)
         if any(format_of(path) in SUBTITLE_FORMATS for path in files):
             _check_one_video(plan)
         if resumes and options.overwrite and not any(_kinds(plan)):
@@ -102,30 +96,14 @@ def _spooled(entry: ConfiguredInput, stack: ExitStack) -> ConfiguredInput:
     return entry.model_copy(update={"input": str(path), "name": entry.name or "-"})
 
 
-def _grouped(entries: Sequence[ConfiguredInput], settings: Settings) -> Iterator[Group]:
-    def way(entry: ConfiguredInput) -> tuple[dict[str, Any], bool]:
-        return entry.model_dump(exclude={"input"}), may_be_live(entry.input)
-
-    for (options, live), alike in groupby(entries, way):
-        members = list(alike)
-        for_source(settings, members[0])  # refuses a wrong preset
-        yield Group([entry.input for entry in members], options, live)
-
-
-def _found(groups: Sequence[Group]) -> Iterator[Source]:
-    for group in groups:
-        for path in group.paths:
-            yield from expand(path, group.options["name"])
-
-
-def _kinds(plan: Plan) -> Iterator[str]:
-    for source in (source for group in plan.groups for source in plan.sources(group)):
+def _kinds(plan: RunPlan) -> Iterator[str]:
+    for source in plan.sources():
         try:
             yield survey(source).kind
         except InputError:  # the run itself reports it
             continue
 
 
-def _check_one_video(plan: Plan) -> None:
+def _check_one_video(plan: RunPlan) -> None:
     if list(islice(_kinds(plan), 2)) not in ([], ["video"]):
         raise SetupError("a subtitle file holds exactly one video; use .jsonl or .txt for these")

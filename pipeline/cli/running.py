@@ -2,25 +2,33 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager, nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import anyio
 
-from pipeline import Error, Gap, Pipeline, Record, SetupError
-from pipeline.cli.display import Tally, complain, console, counted, show_stats
-from pipeline.cli.planning import Group, Plan, RunOptions
-from pipeline.cli.process import INTERRUPTED, SOME_FAILED, importing, interrupts_held, on_interrupt
-from pipeline.concurrency import gather
-from pipeline.sinks.files import open_outputs
-from pipeline.sinks.overlay import Overlay
-from pipeline.sources.inputs import Source
-from pipeline.threads import Threads
+from streamocr import Error, Gap, Pipeline, Record, SetupError
+from streamocr.pipeline.cli.display import Tally, complain, console, counted, show_stats
+from streamocr.pipeline.cli.planning import RunOptions, RunPlan
+from streamocr.pipeline.cli.process import (
+    INTERRUPTED,
+    SOME_FAILED,
+    importing,
+    interrupts_held,
+    on_interrupt,
+)
+from streamocr.pipeline.engine.concurrency import Stop
+from streamocr.pipeline.engine.threads import Threads
+from streamocr.pipeline.read.stream import open_stream
+from streamocr.pipeline.sinks.files import open_outputs
+from streamocr.pipeline.sinks.overlay import Overlay
+from streamocr.pipeline.sources.inputs import Source
+from streamocr.pipeline.sources.network.urls import may_be_live
 
 if TYPE_CHECKING:
-    from pipeline.cluster.driver import Cluster
+    from streamocr.pipeline.cluster.driver import Cluster
 
 LAST_GRACE = 3.0  # seconds
 
@@ -29,8 +37,7 @@ class _Interrupts:
     """The first signal finishes what is in flight, and the second drops it."""
 
     def __init__(self) -> None:
-        self.received = False
-        self._finishers: list[Callable[[], None]] = []
+        self.stop, self.reading = Stop(), False
         self._scope = anyio.CancelScope()
 
     @contextmanager
@@ -39,50 +46,38 @@ class _Interrupts:
         with on_interrupt(react), self._scope:
             yield
 
-    @contextmanager
-    def calling(self, finish: Callable[[], None]) -> Iterator[None]:
-        if self.received:
-            finish()
-        self._finishers.append(finish)
-        try:
-            yield
-        finally:
-            self._finishers.remove(finish)
-
     def _on_signal(self) -> None:
-        if self.received or not self._finishers:
+        if self.stop.requested or not self.reading:
             self._scope.cancel()
             # A write to a pipe that nobody reads never returns, and nor may a first start.
             asyncio.get_running_loop().call_later(LAST_GRACE, os._exit, INTERRUPTED)
         else:
             complain("finishing what is in flight; interrupt again to stop at once")
-            for finish in self._finishers:
-                finish()
-        self.received = True
+        self.stop.request()
 
 
 @contextmanager
-def on_ray(address: str, workers: int | None, ocr: Pipeline, plan: Plan) -> Iterator["Cluster"]:
-    if any(group.live for group in plan.groups):
+def on_ray(address: str, workers: int | None, ocr: Pipeline, plan: RunPlan) -> Iterator["Cluster"]:
+    if any(may_be_live(path) for path, _ in plan.inputs):
         raise SetupError("--ray spreads files; read stream URLs without it")
     with ExitStack() as stack:
         with importing():  # it also takes SIGTERM back from Ray
-            from pipeline.cluster.connection import LOCAL, connected
+            from streamocr.pipeline.cluster.connection import LOCAL, connected
 
             # A cluster that is left half started leaves processes behind.
             with interrupts_held() if address == LOCAL else nullcontext():
                 stack.enter_context(connected(address))
-            from pipeline.cluster.driver import Cluster
+            from streamocr.pipeline.cluster.driver import Cluster
         yield Cluster(ocr.settings, workers)
 
 
-async def run_inputs(ocr: "Pipeline | Cluster", plan: Plan, options: RunOptions) -> int:
+async def run_inputs(ocr: "Pipeline | Cluster", plan: RunPlan, options: RunOptions) -> int:
     """Gives the exit status."""
     return await _Run(ocr, plan, options).to_end()
 
 
 class _Run:
-    def __init__(self, ocr: "Pipeline | Cluster", plan: Plan, options: RunOptions) -> None:
+    def __init__(self, ocr: "Pipeline | Cluster", plan: RunPlan, options: RunOptions) -> None:
         self._ocr, self._plan, self._options = ocr, plan, options
         self._tally = Tally()
         self._interrupts = _Interrupts()
@@ -99,46 +94,33 @@ class _Run:
                     show_stats(self._ocr.stats())
         self._sum_up()
         failed = bool(self._tally.counts["error"])
-        return INTERRUPTED if self._interrupts.received else SOME_FAILED * failed
+        return INTERRUPTED if self._interrupts.stop.requested else SOME_FAILED * failed
 
     async def _read_all(self) -> None:
-        """Files are read in order. Live sources never end, so they are read alongside."""
         plan, options = self._plan, self._options
         async with AsyncExitStack() as stack:
-            open_stream: Callable[..., Any] = partial(self._ocr.stream, updates=True)
+            reader, enter = self._ocr.reader, stack.enter_async_context
             if plan.store:
-                from pipeline.store.batch import open_batch
+                from streamocr.pipeline.store.reader import StoreReader
+                from streamocr.pipeline.store.store import open_store
 
-                batch = open_batch(plan.store, self._ocr, overwrite=options.overwrite)
-                open_stream = (await stack.enter_async_context(batch)).stream
+                store = await enter(open_store(plan.store, overwrite=options.overwrite))
+                reader = StoreReader(store, reader, self._ocr.settings)
             outputs = open_outputs(plan.files, overwrite=options.overwrite, updates=options.updates)
-            only_stored = plan.store and not plan.files
-            write = _discard if only_stored else stack.enter_context(outputs)
+            write = _discard if plan.store and not plan.files else stack.enter_context(outputs)
             if self._overlay:
                 stack.callback(self._overlay.close)
-            writer = await stack.enter_async_context(Threads(1, "output"))
-            read = partial(self._read, open_stream, partial(writer.run, self._deliver, write))
-            files = [group for group in plan.groups if not group.live]
-            await gather(read, [files, *([group] for group in plan.groups if group.live)])
+            writer = await enter(Threads(1, "output"))
+            stream = await enter(open_stream(reader, plan.sources()))
+            self._interrupts.reading = True
+            with self._interrupts.stop.calling(stream.finish):
+                async for source, record in stream.with_sources():
+                    await writer.run(self._deliver, write, source, record)
+                    if source.live and (progress := stream.progress.get(source.name)):
+                        self._dropped[source.name] = progress.dropped
+            self._interrupts.reading, self._skipped = False, stream.skipped
             if self._overlay:
                 await writer.run(self._overlay.finish)
-
-    async def _read(
-        self,
-        open_stream: Callable[..., Any],
-        deliver: Callable[[Source, Record], Awaitable[None]],
-        groups: Sequence[Group],
-    ) -> None:
-        for group in groups:
-            async with open_stream(self._plan.sources(group), **group.options) as stream:
-                with self._interrupts.calling(stream.finish):
-                    async for record in stream:
-                        await deliver(stream.origin, record)
-                        if group.live and (progress := stream.progress.get(record.source)):
-                            self._dropped[record.source] = progress.dropped
-            self._skipped += stream.skipped
-            if self._interrupts.received:
-                break
 
     def _deliver(self, write: Callable[[Record], None], source: Source, record: Record) -> None:
         write(record)
@@ -158,7 +140,7 @@ class _Run:
         for source, dropped in self._dropped.items():
             if dropped:
                 complain(f"{source}: dropped {counted(dropped, 'frame')} to keep up")
-        if not counts and not self._interrupts.received:
+        if not counts and not self._interrupts.stop.requested:
             complain("found nothing to read")
         if outputs and console.is_terminal and counts.keys() - {"error"}:
             complain(f"wrote {self._tally} to {', '.join(map(str, outputs))}")

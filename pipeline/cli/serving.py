@@ -3,8 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from pipeline.cli.options import Config, DeviceName, Models, Set, on_loop, option, pipeline_for
-from pipeline.cli.process import importing, on_interrupt
+from streamocr.pipeline.cli.options import (
+    Config,
+    DeviceName,
+    Models,
+    Set,
+    on_loop,
+    option,
+    pipeline_for,
+)
+from streamocr.pipeline.cli.process import importing, on_interrupt
 
 
 def serve(
@@ -22,15 +30,13 @@ def serve(
 ) -> None:
     """Read uploads, watched folders and cameras, with an HTTP API and a web page."""
     with importing():
-        from pipeline.service.logs import show_log
-        from pipeline.service.server import Server
-        from pipeline.service.service import check_inputs
+        from streamocr.pipeline.service.logs import show_log
+        from streamocr.pipeline.service.server import Server
 
     show_log()
     flags = {"host": host, "port": port, "data": data}
     service = {key: value for key, value in flags.items() if value is not None}
     ocr = pipeline_for(config, set_, models=models, device=device, service=service)
-    check_inputs(ocr.settings)
 
     async def run() -> None:
         server = Server(ocr)

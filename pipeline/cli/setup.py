@@ -8,28 +8,25 @@ from importlib import metadata
 from itertools import islice
 from pathlib import Path
 
-import cv2
-import numpy as np
-
-from pipeline import DeviceError, Pipeline, SetupError
-from pipeline.cli.comparison import compare_with_cpu
-from pipeline.cli.options import on_loop
-from pipeline.plan import device_for, ocr_files, plan
-from pipeline.settings import Settings
-from pipeline.settings.paths import preset_names
-from pipeline.sinks.text import printable
-from stages.devices.ascend.runtime import card_count
-from stages.devices.cores import usable_cores
-from stages.models import dictionary
-from stages.models.catalog import LANGUAGES
-from stages.models.model import CONVERTED, Model
-from stages.shapes.tensors import spelled
+from streamocr import DeviceError, Pipeline, SetupError
+from streamocr.pipeline.cli.comparison import compare_with_cpu
+from streamocr.pipeline.cli.options import on_loop
+from streamocr.pipeline.config.paths import preset_names
+from streamocr.pipeline.config.settings import Settings
+from streamocr.pipeline.engine.plan import device_for, ocr_files, plan
+from streamocr.pipeline.read.picture import PROBE_TEXT, probe_picture
+from streamocr.pipeline.sinks.text import printable
+from streamocr.stages.devices.ascend.runtime import card_count
+from streamocr.stages.devices.cores import usable_cores
+from streamocr.stages.models import dictionary
+from streamocr.stages.models.find import folder_for
+from streamocr.stages.models.model import CONVERTED, Model
+from streamocr.stages.shapes.tensors import spelled
 
 LIBRARIES = (
     "openvino", "onnx", "onnxruntime", "onnxruntime-gpu", "av", "opencv-python-headless", "pillow",
     "pypdfium2", "anyio", "ray",
 )  # fmt: skip
-PROBE_TEXT = "2468 1357"  # every recogniser knows the digits
 
 
 def prepare_all(ocr: Pipeline, to: Path | None) -> None:
@@ -85,14 +82,12 @@ def diagnose(ocr: Pipeline, inputs: Sequence[str]) -> bool:
 
 async def _self_test(ocr: Pipeline) -> str:
     """Fills the caches, and proves that the models load and, if they are OCR's, work."""
-    picture = np.full((160, 480, 3), 255, np.uint8)
-    cv2.putText(picture, PROBE_TEXT, (40, 100), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (0, 0, 0), 3)
     async with ocr:
         if any(scope.model or scope.operator for scope in ocr.settings.scopes):
             return "your own scopes load; they were not run"
         try:
             whole = (0, 0, 1, 1) if ocr.settings.reads_text else None
-            frame = await ocr.read(picture, roi=whole, pages=1)
+            frame = await ocr.read(probe_picture(), roi=whole, pages=1)
         except DeviceError as error:
             raise SetupError(f"the device failed the test picture: {error}") from error
     read = "".join(frame.text.split())
@@ -103,11 +98,9 @@ async def _self_test(ocr: Pipeline) -> str:
 
 def _copy_models(models: Sequence[Model], settings: Settings, folder: Path) -> None:
     """OCR's own models: the converted ones if there are any, and otherwise the originals."""
-    script = LANGUAGES[settings.language] if settings.language else None
-    names = {"detector": "det", "recognizer": f"{script}_rec" if script else "rec"}
     for (role, original), model in zip(ocr_files(settings).items(), models, strict=False):
         source = model.path if model.is_converted else original
-        copy = folder / names[role] / f"inference{source.suffix}"
+        copy = folder / folder_for(role, settings.language) / f"inference{source.suffix}"
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, copy)
         if model.alphabet:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pipeline.cli.options import Outputs, Overwrite, option
-from pipeline.cli.process import importing
+from streamocr.pipeline.cli.options import Outputs, Overwrite, option
+from streamocr.pipeline.cli.process import importing
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-    from pipeline.store.jobs import Job
-    from pipeline.store.search import Hit
+    from streamocr.pipeline.store.jobs import Job
+    from streamocr.pipeline.store.search import Hit
 
 NOTHING_FOUND = 1
 
@@ -38,9 +38,9 @@ def search(
 ) -> None:
     """Find stored text, the newest first. A terminal gets text, and a pipe gets JSON Lines."""
     with importing():
-        from pipeline.cli.display import complain
-        from pipeline.store.database import reading
-        from pipeline.store.search import find
+        from streamocr.pipeline.cli.display import complain
+        from streamocr.pipeline.store.database import reading
+        from streamocr.pipeline.store.search import find
 
     with reading(store) as db:
         hits = find(db, " ".join(words), limit + 1)
@@ -66,16 +66,16 @@ def export(
     with importing():
         from itertools import islice
 
-        from pipeline.cli.display import complain
-        from pipeline.sinks.files import check_outputs, format_of, open_outputs
-        from pipeline.sinks.formats import SUBTITLE_FORMATS
-        from pipeline.sinks.guard import Guard
-        from pipeline.store import DATABASE, records
-        from pipeline.store.database import StoreError, reading
+        from streamocr.pipeline.cli.display import complain
+        from streamocr.pipeline.sinks.files import check_outputs, format_of, open_outputs
+        from streamocr.pipeline.sinks.formats import SUBTITLE_FORMATS
+        from streamocr.pipeline.sinks.guard import OutputGuard
+        from streamocr.pipeline.store import DATABASE, records
+        from streamocr.pipeline.store.database import StoreError, reading
 
     paths = output or []
     check_outputs(paths, overwrite)
-    Guard(paths, None).check_named([str(store / DATABASE if store.is_dir() else store)])
+    OutputGuard(paths, None).check_named([str(store / DATABASE if store.is_dir() else store)])
     with reading(store) as db:
         found = len(list(islice(_chosen(db, source, job), 2)))
         if not found and (source or job):
@@ -86,12 +86,12 @@ def export(
             for each in _chosen(db, source, job):
                 for record in records.of_job(db, each.number):
                     write(record)
-                if each.active and each.order.kind != "camera":
+                if each.active and each.spec.kind != "camera":
                     complain(f"{each.source}: not yet read to its end")
 
 
 def _chosen(db: "Connection", source: str | None, id: str | None) -> Iterator["Job"]:
-    from pipeline.store import jobs
+    from streamocr.pipeline.store import jobs
 
     return (job for job in jobs.each(db, source) if id in (None, job.id))
 
@@ -105,7 +105,7 @@ def _as_json(hit: "Hit") -> str:
 
 
 def _as_text(hit: "Hit") -> str:
-    from pipeline.sinks.text import clock, printable
+    from streamocr.pipeline.sinks.text import clock, printable
 
     if hit.shown_at:
         when = f"{hit.shown_at.astimezone():%Y-%m-%d %H:%M:%S}"

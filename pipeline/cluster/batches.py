@@ -9,12 +9,11 @@ import anyio
 import numpy as np
 from anyio.from_thread import start_blocking_portal
 
-from pipeline.api import Pipeline
-from pipeline.concurrency import gather
-from pipeline.records import Error, Frame, Record, Span, to_json
-from stages.devices.cores import usable_cores
-from stages.errors import SetupError
-from stages.shapes.tensors import Array
+from streamocr.pipeline.api import Pipeline
+from streamocr.pipeline.engine.concurrency import gather
+from streamocr.pipeline.records import Error, Frame, Record, Span, to_json
+from streamocr.stages.errors import SetupError
+from streamocr.stages.shapes.tensors import Array
 
 COLUMNS = ("image", "bytes", "path")  # as `read_images` and `read_binary_files` name them
 
@@ -58,8 +57,7 @@ class ReadBatch:
         self._lifetime.close()
 
     async def _read_all(self, rows: list[tuple[Any, str | None]]) -> list[list[Record]]:
-        settings = self._ocr.settings
-        turns = anyio.Semaphore(settings.in_flight or 2 * (settings.threads or usable_cores()))
+        turns = anyio.Semaphore(self._ocr.reader.in_flight)
 
         async def read(row: tuple[Any, str | None]) -> list[Record]:
             item, name = row

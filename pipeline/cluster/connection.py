@@ -11,8 +11,8 @@ from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from stages.devices.cores import usable_cores
-from stages.errors import SetupError
+from streamocr.stages.devices.cores import usable_cores
+from streamocr.stages.errors import SetupError
 
 LOCAL = "local"
 KNOCK_SECONDS = 10

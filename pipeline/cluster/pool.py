@@ -10,11 +10,11 @@ import anyio
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from pipeline.cluster.luggage import Outfit
-from pipeline.cluster.worker import Worker
-from pipeline.settings import Settings
-from stages.devices import parse_device
-from stages.errors import SetupError
+from streamocr.pipeline.cluster.transfer import WorkerSetup
+from streamocr.pipeline.cluster.worker import Worker
+from streamocr.pipeline.config.settings import Settings
+from streamocr.stages.devices import parse_device
+from streamocr.stages.errors import SetupError
 
 CPUS_A_WORKER = 2
 ACCELERATORS = {"cuda": "GPU", "ascend": "NPU"}  # Ray's names for them
@@ -24,7 +24,7 @@ CLOSING_TIME = 10.0  # seconds
 log = logging.getLogger("streamocr")
 
 
-class Demand(NamedTuple):
+class Resources(NamedTuple):
     """What each worker asks Ray for."""
 
     device: str
@@ -41,31 +41,35 @@ class Demand(NamedTuple):
         return cls(device, cpus, {ACCELERATORS[device]: 1} if device in ACCELERATORS else {})
 
     @property
-    def resources(self) -> dict[str, int]:
+    def amounts(self) -> dict[str, int]:
         return {"CPU": self.cpus, **self.cards}
 
     def room_in(self, nodes: list[dict[str, float]]) -> int:
-        wanted = self.resources.items()
+        wanted = self.amounts.items()
         return sum(int(min(node.get(name, 0) // n for name, n in wanted)) for node in nodes)
 
     def __str__(self) -> str:
-        return " and ".join(f"{count} {name}" for name, count in self.resources.items())
+        return " and ".join(f"{count} {name}" for name, count in self.amounts.items())
 
 
 @dataclass(eq=False)
-class Seat:
+class WorkerHandle:
     actor: Any
     load: int = 0
     lost: anyio.Event = field(default_factory=anyio.Event)
 
 
 class Pool:
-    def __init__(self, demand: Demand, outfit: Outfit, size: int, files_each: int) -> None:
-        self.seats: list[Seat] = []
-        self._demand, self._size, self._files_each = demand, size, files_each
-        self._outfit = ray.put(outfit)
+    def __init__(self, each: Resources, setup: WorkerSetup, size: int) -> None:
+        self.workers: list[WorkerHandle] = []
+        self._each, self._setup, self._size = each, ray.put(setup), size
+        self._files_each = 1  # until a worker has said
         self._changed = anyio.Condition()
         self._failures: list[SetupError] = []
+
+    @property
+    def capacity(self) -> int:
+        return self._size * self._files_each
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:
@@ -78,23 +82,25 @@ class Pool:
             yield self
 
     @asynccontextmanager
-    async def borrow(self, *, alone: bool) -> AsyncIterator[Seat]:
+    async def borrow(self, *, alone: bool) -> AsyncIterator[WorkerHandle]:
         load = self._files_each if alone else 1
         async with self._changed:
-            while not (seat := self._idlest(load)):
+            while not (worker := self._idlest(load)):
                 await self._changed.wait()
-            seat.load += load
+            worker.load += load
         try:
-            yield seat
+            yield worker
         finally:
-            seat.load -= load
+            worker.load -= load
             await self._announce()
 
-    def _idlest(self, load: int) -> Seat | None:
+    def _idlest(self, load: int) -> WorkerHandle | None:
         if len(self._failures) == self._size:
             raise self._failures[0]
-        free = (s for s in self.seats if s.load + load <= self._files_each and not s.lost.is_set())
-        return min(free, key=lambda seat: seat.load, default=None)
+        free = (
+            w for w in self.workers if w.load + load <= self._files_each and not w.lost.is_set()
+        )
+        return min(free, key=lambda worker: worker.load, default=None)
 
     async def _announce(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -114,26 +120,26 @@ class Pool:
             except RayError as error:
                 failed, problem = failed + 1, str(error).strip().splitlines()[-1]
         self._failures.append(SetupError(f"a worker cannot start: {problem}"))
-        if self.seats:
+        if self.workers:
             log.warning("%s", self._failures[-1])
         await self._announce()
 
     async def _serve(self) -> None:
-        cards = dict(self._demand.cards)
-        asked = {"num_cpus": self._demand.cpus, "num_gpus": cards.pop("GPU", 0), "resources": cards}
-        seat = Seat(_Actor.options(**asked).remote())
+        cards = dict(self._each.cards)
+        asked = {"num_cpus": self._each.cpus, "num_gpus": cards.pop("GPU", 0), "resources": cards}
+        worker = WorkerHandle(_Actor.options(**asked).remote())
         try:
-            await seat.actor.open.remote(self._outfit)
-            self.seats.append(seat)
+            self._files_each = await worker.actor.open.remote(self._setup)
+            self.workers.append(worker)
             await self._announce()
-            await seat.lost.wait()
+            await worker.lost.wait()
         finally:
-            if seat in self.seats:
-                self.seats.remove(seat)
-                grace = 0 if seat.lost.is_set() else CLOSING_TIME
+            if worker in self.workers:
+                self.workers.remove(worker)
+                grace = 0 if worker.lost.is_set() else CLOSING_TIME
                 with anyio.move_on_after(grace, shield=True), suppress(RayError):
-                    await seat.actor.close.remote()
-            ray.kill(seat.actor)
+                    await worker.actor.close.remote()
+            ray.kill(worker.actor)
 
 
 _Actor = ray.remote(Worker)

@@ -11,15 +11,15 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.requests import ClientDisconnect
 
-from pipeline import ConfigError, DeviceLostError, InputError, StreamOCRError
-from pipeline.service import following, reading
-from pipeline.service.guard import Guard
-from pipeline.service.metrics import Metrics, Observed
-from pipeline.service.reading import TheService
-from pipeline.service.service import DISK_FULL, Service
-from pipeline.service.views import Status
-from pipeline.store import jobs
-from pipeline.store.database import DiskError
+from streamocr import ConfigError, DeviceLostError, InputError, StreamOCRError
+from streamocr.pipeline.service import following, reading
+from streamocr.pipeline.service.access import AccessControl
+from streamocr.pipeline.service.metrics import Metrics, Observed
+from streamocr.pipeline.service.reading import TheService
+from streamocr.pipeline.service.service import DISK_FULL, Service
+from streamocr.pipeline.service.views import Status
+from streamocr.pipeline.store import jobs
+from streamocr.pipeline.store.database import DiskError
 
 PAGE = Path(__file__).with_name("page")
 STATUS_OF_CODE = {"unsupported": 415, "too_large": 413}
@@ -31,14 +31,14 @@ def make_app(service: Service, token: str | None) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another host.
     app = FastAPI(title="streamocr", version=version("streamocr"), docs_url=None, redoc_url=None)
     app.state.service, app.state.metrics = service, Metrics()
-    described = [Depends(HTTPBearer(auto_error=False))] if token else []  # `Guard` enforces it
+    described = [Depends(HTTPBearer(auto_error=False))] if token else []  # only for /openapi.json
     for router in (reading.router, following.router, operating):
         app.include_router(router, dependencies=described)
     app.include_router(public)
     app.mount("/page", StaticFiles(directory=PAGE))
     app.add_exception_handler(StreamOCRError, _explain)
     app.add_exception_handler(ClientDisconnect, lambda *_: Response(status_code=499))
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(AccessControl, token=token)
     app.add_middleware(Observed, metrics=app.state.metrics)
     return app
 
@@ -91,5 +91,5 @@ async def _explain(request: Request, error: Exception) -> JSONResponse:
         case DiskError():
             return JSONResponse({"detail": DISK_FULL}, 507)
         case DeviceLostError():
-            request.app.state.service.stop(error)
+            request.app.state.service.fail(error)
     return JSONResponse(body, 503)

@@ -15,13 +15,11 @@ from typing import NamedTuple
 import anyio
 from watchfiles import awatch
 
-from pipeline.service.logs import event
-from pipeline.service.uploads import UPLOAD_NAME
-from pipeline.settings.sources import ConfiguredInput
-from pipeline.sources.inputs import Source, expand
-from pipeline.store import DATABASE, files, jobs
-from pipeline.store.jobs import Order
-from pipeline.store.store import Store
+from streamocr.pipeline.service.logs import event
+from streamocr.pipeline.service.uploads import UPLOAD_NAME
+from streamocr.pipeline.sources.inputs import Source, expand
+from streamocr.pipeline.store import DATABASE, files, jobs
+from streamocr.pipeline.store.store import Store
 
 RESCAN = 10.0  # seconds; network file systems give no notices
 REST = 10  # times as long as a scan took, so that a huge folder costs a tenth of a core at most
@@ -30,20 +28,20 @@ AT_ONCE = 1000
 UNFINISHED = re.compile(r"\.(part|partial|filepart|crdownload|download|tmp|temp)$|~$", re.I)
 
 
-class _Arrival(NamedTuple):
+class _Candidate(NamedTuple):
     source: Source
     stamp: str
     since: float
 
 
 class WatchedFolder:
-    def __init__(self, entry: ConfiguredInput, store: Store, settle: float) -> None:
-        self._entry = entry
-        self._root = Path(entry.input).resolve()
+    def __init__(self, folder: Source, store: Store, settle: float) -> None:
+        assert isinstance(folder.content, Path)
+        self._folder, self._root = folder, folder.content.resolve()
         self.queue = jobs.storable(f"folder {self._root}")
         self._store = store
         self._settle = settle
-        self._arriving: dict[Path, _Arrival] = {}
+        self._arriving: dict[Path, _Candidate] = {}
         self._noticed = asyncio.Event()
 
     async def watch(self) -> None:
@@ -69,44 +67,46 @@ class WatchedFolder:
             except* (OSError, RuntimeError) as errors:
                 cause = str(errors.exceptions[0])
                 event(
-                    "folder notices failed", logging.WARNING, folder=self._entry.input, error=cause
+                    "folder notices failed", logging.WARNING, folder=self._folder.name, error=cause
                 )
             self._noticed.set()
             await anyio.sleep(6 * RESCAN)
 
     async def _scan(self) -> None:
         listing = self._listing()
-        while found := await anyio.to_thread.run_sync(dict, islice(listing, AT_ONCE)):
-            stamps = {path: arrival.stamp for path, arrival in found.items()}
+        while found := await self._store.threads.run(
+            dict[Path, _Candidate], islice(listing, AT_ONCE)
+        ):
+            stamps = {path: candidate.stamp for path, candidate in found.items()}
             for path in await self._store.read(files.unknown, self.queue, stamps):
                 self._arriving.setdefault(path, found[path])
 
-    def _listing(self) -> Iterator[tuple[Path, _Arrival]]:
-        name = self._entry.name or str(Path(self._entry.input))
-        for source in expand(self._root, name) if self._root.is_dir() else ():
+    def _listing(self) -> Iterator[tuple[Path, _Candidate]]:
+        given = self._folder.options.given
+        named = given.model_copy(update={"name": given.name or str(self._folder.content)})
+        options = self._folder.options.model_copy(update={"given": named})
+        for source in expand(self._root, options) if self._root.is_dir() else ():
             path = source.content
             if isinstance(path, Path) and _may_be_input(path) and (stamp := files.stamp_of(path)):
-                yield path, _Arrival(source, stamp, monotonic())
+                yield path, _Candidate(source, stamp, monotonic())
 
     async def _admit_settled(self) -> None:
         while True:
             await anyio.sleep(TICK)
-            for path, arrival in list(self._arriving.items()):
-                if monotonic() - arrival.since >= self._settle:
-                    await self._admit_if_whole(path, arrival)
+            for path, candidate in list(self._arriving.items()):
+                if monotonic() - candidate.since >= self._settle:
+                    await self._admit_if_whole(path, candidate)
 
-    async def _admit_if_whole(self, path: Path, arrival: _Arrival) -> None:
-        stamp = await anyio.to_thread.run_sync(files.stamp_of, path)
+    async def _admit_if_whole(self, path: Path, candidate: _Candidate) -> None:
+        stamp = await self._store.threads.run(files.stamp_of, path)
         if stamp and (
-            stamp != arrival.stamp or await anyio.to_thread.run_sync(_has_a_writer, path)
+            stamp != candidate.stamp or await self._store.threads.run(_has_a_writer, path)
         ):
-            self._arriving[path] = arrival._replace(stamp=stamp, since=monotonic())
+            self._arriving[path] = candidate._replace(stamp=stamp, since=monotonic())
             return
         if stamp:
-            options = self._entry.model_dump(mode="json", exclude={"input"}, exclude_none=True)
-            options["name"] = arrival.source.name
-            order = Order("file", self.queue, options, path, arrival.source.may_be_stray)
-            await files.enrol(self._store, order)
+            spec = await self._store.threads.run(files.spec_of, candidate.source, self.queue)
+            await files.register(self._store, spec)
         del self._arriving[path]
 
 

@@ -8,13 +8,13 @@ from fastapi import APIRouter, Depends, Header, Query
 from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse, format_sse_event
 
-from pipeline import Span
-from pipeline.service.reading import TheService, job_named
-from pipeline.service.service import Service
-from pipeline.service.views import CameraView
-from pipeline.store import records, search
-from pipeline.store.jobs import Job
-from pipeline.store.search import Hit
+from streamocr import Span
+from streamocr.pipeline.service.reading import TheService, job_named
+from streamocr.pipeline.service.service import Service
+from streamocr.pipeline.service.views import CameraView
+from streamocr.pipeline.store import records, search
+from streamocr.pipeline.store.jobs import Job
+from streamocr.pipeline.store.search import Hit
 
 router = APIRouter(prefix="/v1")
 
@@ -23,7 +23,7 @@ RECENT = 5
 
 
 async def _listener(service: TheService) -> AsyncIterator[None]:
-    with service.listener_gate.passed():
+    with service.listeners.counted():
         yield
 
 
@@ -46,19 +46,13 @@ async def events(
 async def _events(service: Service, number: int, job: int | None) -> AsyncIterator[bytes]:
     """Each client reads the store at its own pace, so a slow one holds and loses nothing."""
     yield format_sse_event(id=str(number))  # where to resume, should nothing else come
-    sent_at = anyio.current_time()
-    while not service.stopping.is_set():
-        changed = service.store.changed
-        if some := await service.store.read(records.after, number, job):
+    while not service.stop.requested:
+        some = []
+        with service.stop.cancelling(), anyio.move_on_after(KEEP_ALIVE):
+            some = await service.store.wait_for(records.after, number, job)
             number = some[-1].number
-            yield b"".join(format_sse_event(data_str=json, id=str(id)) for id, json in some)
-        elif anyio.current_time() > sent_at + KEEP_ALIVE:
-            yield format_sse_event(comment="still here")
-        else:
-            with anyio.move_on_after(1):  # to notice a stop
-                await changed.wait()
-            continue
-        sent_at = anyio.current_time()
+        sent = (format_sse_event(data_str=json, id=str(id)) for id, json in some)
+        yield b"".join(sent) or format_sse_event(comment="still here")
 
 
 @router.get("/search")

@@ -9,7 +9,8 @@ import platform
 
 import anyio
 
-from stages.devices.cores import usable_cores
+from streamocr.pipeline.engine.threads import Threads
+from streamocr.stages.devices.cores import usable_cores
 
 M_ARENA_MAX = -8
 TRIM_EVERY = 30.0  # seconds
@@ -23,7 +24,7 @@ def share_arenas() -> None:
         _glibc.mallopt(M_ARENA_MAX, usable_cores())
 
 
-async def keep_trimmed() -> None:
+async def keep_trimmed(threads: Threads) -> None:
     while _glibc:
         await anyio.sleep(TRIM_EVERY)
-        await anyio.to_thread.run_sync(_glibc.malloc_trim, 0)
+        await threads.run(_glibc.malloc_trim, 0)

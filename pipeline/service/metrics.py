@@ -9,9 +9,9 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pipeline.service.logs import event
-from pipeline.service.service import Service
-from pipeline.store import jobs, records
+from streamocr.pipeline.service.logs import event
+from streamocr.pipeline.service.service import Service
+from streamocr.pipeline.store import jobs, records
 
 BUCKETS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 Sample = tuple[str, float, dict[str, str]]
@@ -97,8 +97,8 @@ def _of_pipeline(service: Service) -> Iterator[Sample]:
 
 
 def _of_service(service: Service) -> Iterator[Sample]:
-    yield "images_in_progress", service.image_gate.inside, {}
-    yield "listeners", service.listener_gate.inside, {}
+    yield "images_in_progress", service.waiting_images.count, {}
+    yield "listeners", service.listeners.count, {}
     yield "disk_full", service.disk_full(), {}
     for job in service.cameras.jobs:
         now, labels = service.cameras.progress_of(job), {"source": job.source}

@@ -5,94 +5,70 @@ import logging
 import anyio
 from anyio.abc import TaskGroup
 
-from pipeline import DeviceLostError, Error
-from pipeline.service.logs import event, log
-from pipeline.service.uploads import UploadFolder
-from pipeline.sources.inputs import Source
-from pipeline.store import files, jobs
-from pipeline.store.database import StoreError
-from pipeline.store.jobs import Job, Step
-from pipeline.store.recorder import Recorder
-from pipeline.store.store import Store
+from streamocr import ConfigError, InputError
+from streamocr.pipeline.config.options import read_options
+from streamocr.pipeline.config.settings import Settings
+from streamocr.pipeline.config.sources import SourceOptions
+from streamocr.pipeline.engine.concurrency import Stop
+from streamocr.pipeline.service.logs import event
+from streamocr.pipeline.service.uploads import UploadFolder
+from streamocr.pipeline.sources.inputs import Source
+from streamocr.pipeline.store import files, jobs
+from streamocr.pipeline.store.jobs import Job
+from streamocr.pipeline.store.runner import JobRunner
+from streamocr.pipeline.store.store import Store
 
 UPLOADS = "uploads"
 
 
 class Queues:
     def __init__(
-        self, store: Store, recorder: Recorder, uploads: UploadFolder, at_once: int
+        self, store: Store, runner: JobRunner, uploads: UploadFolder, settings: Settings
     ) -> None:
-        self._store = store
-        self._recorder = recorder
-        self._uploads = uploads
-        self._at_once = at_once
-        self._running: dict[int, anyio.CancelScope] = {}
+        self._store, self._runner, self._uploads, self._settings = store, runner, uploads, settings
+        self._running: dict[int, Stop] = {}
 
     async def serve(self, queue: str, tasks: TaskGroup) -> None:
-        places = anyio.Semaphore(self._at_once)
+        places, latest = anyio.Semaphore(self._settings.service.jobs_at_once), 0
         while True:
             await places.acquire()
-            job = await self._next(queue)
-            self._running[job.number] = anyio.CancelScope()
+            job = await self._store.wait_for(jobs.next_queued, queue, latest)
+            latest, self._running[job.number] = job.number, Stop()
             tasks.start_soon(self._run, job, places)
 
-    async def cancel(self, job: Job) -> None:
-        await self._store.write(jobs.cancel, job)
-        self.stop(job)
-        await self._uploads.release(job)
-
     def stop(self, job: Job) -> None:
-        if scope := self._running.get(job.number):
-            scope.cancel()
-
-    async def _next(self, queue: str) -> Job:
-        while True:
-            changed = self._store.changed
-            if not await self._store.read(jobs.next_in_line, queue):
-                await changed.wait()
-            elif job := await self._store.insist(jobs.claim, queue):
-                return job
+        if stop := self._running.get(job.number):
+            stop.request()
 
     async def _run(self, job: Job, places: anyio.Semaphore) -> None:
-        event("job resumed" if job.checkpoint or job.next_page else "job started", **about(job))
-        try:
-            with self._running[job.number]:
-                await self._read(job)
-        finally:
-            del self._running[job.number]
-            places.release()
+        event("job resumed" if any(job.cursor) else "job started", **about(job))
+        if reason := await self._reason_to_withdraw(job):
+            # Its folder takes the file up again once it is there and whole.
+            await self._store.write_retrying(files.forget, job)
+            event("job withdrawn", **about(job), reason=reason)
+        else:
+            source = await self._store.threads.run(self._source_of, job)
+            await self._runner.run(job, source, self._running[job.number])
+        del self._running[job.number]
+        places.release()
         await self._uploads.release(job)
         if ended := await self._store.read(jobs.numbered, job.number):
             level = logging.WARNING if ended.error else logging.INFO
             cause = {"error": ended.error} if ended.error else {}
             event(f"job {ended.state}", level, **about(job), records=ended.records, **cause)
 
-    async def _read(self, job: Job) -> None:
-        order, name = job.order, job.order.options["name"]
-        if order.path and not await anyio.to_thread.run_sync(files.stamp_of, order.path):
-            await self._withdraw(job, "the file is gone")
-        elif not await self._withdrawn_if_changed(job):
-            source = Source(name, order.path or self._uploads.path(job.id), order.may_be_stray)
-            try:
-                last = await self._recorder.read_file(job, source)
-            except (DeviceLostError, StoreError):
-                raise
-            except Exception as error:  # such as a preset that has been removed since
-                log.exception("job %s could not be read", job.id)
-                last = Step([Error(name, "failed", str(error))])
-            if not await self._withdrawn_if_changed(job):
-                await self._recorder.conclude(job, last)
+    async def _reason_to_withdraw(self, job: Job) -> str | None:
+        if job.spec.path and not await self._store.threads.run(files.stamp_of, job.spec.path):
+            return "the file is gone"
+        return "the file has changed" if await files.has_changed(self._store, job.spec) else None
 
-    async def _withdrawn_if_changed(self, job: Job) -> bool:
-        changed = bool(job.order.path) and await files.has_changed(self._store, job.order)
-        if changed:
-            await self._withdraw(job, "the file has changed")
-        return changed
-
-    async def _withdraw(self, job: Job, reason: str) -> None:
-        """Its folder takes the file up again once it is there and whole."""
-        await self._store.insist(files.forget, job)
-        event("job withdrawn", **about(job), reason=reason)
+    def _source_of(self, job: Job) -> Source:
+        spec, name = job.spec, job.spec.options["name"]
+        try:  # its options were checked when it was accepted
+            options = read_options(self._settings, SourceOptions(**spec.options), check=False)
+        except ConfigError as error:  # such as a preset that has been removed since
+            return Source(name, InputError(str(error), "failed"))
+        return Source(name, spec.path or self._uploads.path(job.id), spec.may_be_stray, options)
 
 
 def about(job: Job) -> dict[str, str]:

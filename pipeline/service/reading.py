@@ -6,23 +6,23 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-import anyio
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.datastructures import MultiDict
 from starlette.requests import ClientDisconnect
 
-from pipeline import ConfigError, Frame, from_json, to_json
-from pipeline.config import for_source, validated
-from pipeline.service.queues import UPLOADS
-from pipeline.service.service import Service
-from pipeline.service.uploads import LONGEST_NAME, Upload
-from pipeline.service.views import JobView
-from pipeline.settings.paths import preset_names
-from pipeline.settings.sources import SourceOptions
-from pipeline.sinks.formats import FORMATS
-from pipeline.store import jobs, records
-from pipeline.store.jobs import Job, Order, State
+from streamocr import ConfigError, Frame, from_json, to_json
+from streamocr.pipeline.config.loading import validated
+from streamocr.pipeline.config.options import read_options
+from streamocr.pipeline.config.paths import preset_names
+from streamocr.pipeline.config.sources import SourceOptions
+from streamocr.pipeline.service.queues import UPLOADS
+from streamocr.pipeline.service.service import Service
+from streamocr.pipeline.service.uploads import LONGEST_NAME, Upload
+from streamocr.pipeline.service.views import JobView
+from streamocr.pipeline.sinks.formats import FORMATS
+from streamocr.pipeline.store import jobs, records
+from streamocr.pipeline.store.jobs import Job, JobSpec, State
 
 router = APIRouter(prefix="/v1")
 
@@ -68,7 +68,7 @@ def _form_of(*options: str) -> dict[str, Any]:
 async def read_image(request: Request, service: TheService) -> Response:
     """Gives the `frame` record of one image. Nothing is stored."""
     limit = service.settings.max_image
-    with service.image_gate.passed():
+    with service.waiting_images.counted():
         async with service.uploads.receive(request, limit, durable=False) as upload:
             options = _options(request, upload, IMAGE_OPTIONS).model_dump(exclude_none=True)
             async with service.image_places:
@@ -82,15 +82,14 @@ async def read_image(request: Request, service: TheService) -> Response:
 async def add_job(request: Request, response: Response, service: TheService) -> JobView:
     """Takes an image, a PDF or a video, and answers once the job is safely on disk."""
     settings, store = service.settings, service.store
-    with service.job_gate.passed():
-        service.job_gate.check(sum((await store.read(jobs.waiting, UPLOADS)).values()))
+    with service.waiting_jobs.counted():
+        service.waiting_jobs.check(sum((await store.read(jobs.waiting, UPLOADS)).values()))
         async with service.uploads.receive(request, settings.max_upload, durable=True) as upload:
             options = _options(request, upload, tuple(OPTIONS))
-            await anyio.to_thread.run_sync(for_source, service.ocr.settings, options)
-            stored = options.model_dump(mode="json", exclude_none=True)
-            order = Order("upload", UPLOADS, stored, keep_upload=settings.keep_uploads)
+            await store.threads.run(read_options, service.ocr.settings, options)
+            spec = JobSpec("upload", UPLOADS, options.as_json(), keep_upload=settings.keep_uploads)
             with _handed_over(upload):
-                job = await store.write(jobs.add, order, upload.id)
+                job = await store.write(jobs.add, spec, upload.id)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return JobView.of(job)
 
@@ -105,21 +104,23 @@ async def list_jobs(
     """Uploads and watched files, the newest first."""
     last = await job_named(service, before) if before else None
     found = await service.store.read(jobs.newest, limit, state, last)
-    return [JobView.of(job, service.recorder.progress_of(job)) for job in found]
+    return [JobView.of(job, service.runner.progress_of(job)) for job in found]
 
 
 @router.get("/jobs/{id}")
 async def show_job(service: TheService, job: TheJob) -> JobView:
-    return JobView.of(job, service.recorder.progress_of(job))
+    return JobView.of(job, service.runner.progress_of(job))
 
 
 @router.delete("/jobs/{id}")
 async def cancel_job(service: TheService, job: TheJob, purge: bool = False) -> JobView:
     """Cancels a job that has not ended, and keeps its records. `purge` removes it with them."""
-    if job.active and job.order.kind == "camera":
+    if job.active and job.spec.kind == "camera":
         raise HTTPException(409, "a camera is stopped by taking it out of the config")
     if not purge:
-        await service.queues.cancel(job)
+        await service.store.write(jobs.cancel, job)
+        service.queues.stop(job)
+        await service.uploads.release(job)
         return JobView.of(await job_named(service, job.id))
     service.queues.stop(job)  # with no write, which a full disk would refuse
     await service.retention.purge(job)
@@ -143,10 +144,10 @@ async def job_records(
                 sink.write(from_json(stored.json))
 
         while some := await service.store.read(records.after, number, job.number):
-            await anyio.to_thread.run_sync(render, some)
+            await service.store.threads.run(render, some)
             number = some[-1].number
             yield _drained(text)
-        await anyio.to_thread.run_sync(sink.close)
+        await service.store.threads.run(sink.close)
         yield _drained(text)
 
     return StreamingResponse(chunks(), media_type=FORMATS[format].media_type)

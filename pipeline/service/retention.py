@@ -6,12 +6,12 @@ from pathlib import Path
 
 import anyio
 
-from pipeline.service.cameras import Cameras
-from pipeline.service.uploads import UploadFolder
-from pipeline.store import files, jobs, records
-from pipeline.store.database import DiskError
-from pipeline.store.jobs import Job
-from pipeline.store.store import Store
+from streamocr.pipeline.service.cameras import Cameras
+from streamocr.pipeline.service.uploads import UploadFolder
+from streamocr.pipeline.store import files, jobs, records
+from streamocr.pipeline.store.database import DiskError
+from streamocr.pipeline.store.jobs import Job
+from streamocr.pipeline.store.store import Store
 
 HOUR, DAY = 3600, 86400
 
@@ -49,7 +49,7 @@ class Retention:
         """A file is remembered for as long as its job or the file itself is there."""
         row = 0
         while some := await self._store.read(files.without_job, row, records.AT_ONCE):
-            await self._store.write(files.drop, await anyio.to_thread.run_sync(_missing, some))
+            await self._store.write(files.drop, await self._store.threads.run(_missing, some))
             row = some[-1][0]
 
 

@@ -10,16 +10,16 @@ from contextlib import AbstractContextManager, nullcontext
 import anyio
 import uvicorn
 
-from pipeline import ConfigError, Pipeline, SetupError
-from pipeline.concurrency import first_cause
-from pipeline.service.app import make_app
-from pipeline.service.guard import is_loopback
-from pipeline.service.logs import event
-from pipeline.service.memory import keep_trimmed, share_arenas
-from pipeline.service.service import Service
-from pipeline.settings.service import ServiceSettings
-from pipeline.store import DATABASE
-from pipeline.store.store import Store, open_store
+from streamocr import ConfigError, Pipeline, SetupError
+from streamocr.pipeline.config.service import ServiceSettings
+from streamocr.pipeline.engine.concurrency import Stop, first_cause
+from streamocr.pipeline.service.access import is_loopback
+from streamocr.pipeline.service.app import make_app
+from streamocr.pipeline.service.logs import event
+from streamocr.pipeline.service.memory import keep_trimmed, share_arenas
+from streamocr.pipeline.service.service import Service, configured_inputs
+from streamocr.pipeline.store import DATABASE
+from streamocr.pipeline.store.store import Store, open_store
 
 REQUEST_GRACE = 4  # seconds for requests in progress
 LAST_GRACE = 8.0  # after it the process just ends, as a stuck device cannot be waited for
@@ -33,23 +33,24 @@ class Server:
         self._settings = ocr.settings.service
         self._token = _checked_token(self._settings)
         self._loop = asyncio.get_running_loop()
-        self._stopping = anyio.Event()
+        self._inputs = configured_inputs(ocr.settings)
+        self._stop = Stop()
         self._deadline = threading.Timer(LAST_GRACE, os._exit, [0])
         self._deadline.daemon = True
 
     def stop(self) -> None:
-        self._loop.call_soon_threadsafe(self._stopping.set)
+        self._loop.call_soon_threadsafe(self._stop.request)
 
     async def run(self) -> None:
         """Raises what ended the service, such as `DeviceLostError`, unless `stop` did."""
         share_arenas()
         data = self._settings.data
-        await anyio.Path(data).mkdir(mode=0o700, parents=True, exist_ok=True)
+        data.mkdir(mode=0o700, parents=True, exist_ok=True)
         async with open_store(data / DATABASE, waits_for_space=True) as store:
             try:
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(self._limit_the_stop)
-                    tasks.start_soon(keep_trimmed)
+                    tasks.start_soon(keep_trimmed, store.threads)
                     with _listening(self._settings, self._token) as listener:
                         async with self._ocr:
                             await self._serve(store, listener)
@@ -59,12 +60,12 @@ class Server:
         event("stopped")
 
     async def _limit_the_stop(self) -> None:
-        await self._stopping.wait()
+        await self._stop.wait()
         event("stopping")
         self._deadline.start()
 
     async def _serve(self, store: Store, listener: socket.socket) -> None:
-        service = Service(self._ocr, store, self._stopping)
+        service = Service(self._ocr, store, self._stop)
         http = _Http(
             uvicorn.Config(
                 make_app(service, self._token),
@@ -77,10 +78,10 @@ class Server:
             )
         )
         async with anyio.create_task_group() as tasks:
-            await tasks.start(service.run)
+            await tasks.start(service.run, self._inputs)
             tasks.start_soon(http.serve, [listener])
             event("listening", url=_url(listener), data=str(self._settings.data))
-            await self._stopping.wait()
+            await self._stop.wait()
             http.should_exit = True
         if service.failure:
             self._deadline.args = [2]

@@ -3,27 +3,28 @@
 import errno
 import os
 import shutil
+import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
-from typing import BinaryIO
 
 import anyio
 from fastapi import HTTPException, Request
 from pydantic import ByteSize
-from python_multipart import MultipartParser
-from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import parse_options_header
+from python_multipart import FormParser
+from python_multipart.exceptions import FileError, FormParserError
+from python_multipart.multipart import Field, File, parse_options_header
 
-from pipeline.store import jobs
-from pipeline.store.database import DiskError
-from pipeline.store.jobs import Job
-from pipeline.store.store import Store
+from streamocr.pipeline.store import jobs
+from streamocr.pipeline.store.database import DiskError
+from streamocr.pipeline.store.jobs import Job
+from streamocr.pipeline.store.store import Store
 
 UPLOAD_NAME = "[0-9a-f]" * 16 + ".upload"
 RESERVE = 64 * 10**6  # bytes left free, so that accepted jobs can end and free their uploads
 FORM_BYTES = 64 * 1024  # for all but the file
+FORM_LIMITS = {"MAX_FIELDS": 100, "MAX_FIELD_SIZE": 8192, "MAX_MEMORY_FILE_SIZE": 0}
 LONGEST_SILENCE = 60.0  # seconds
 LONGEST_NAME = 1000
 HOW = "send multipart/form-data with one file, in the field `file`"
@@ -42,7 +43,7 @@ class Upload:
 class UploadFolder:
     def __init__(self, data: Path, store: Store) -> None:
         self._folder = data / "uploads"
-        self._store = store
+        self._store, self._threads = store, store.threads
         self._folder.mkdir(mode=0o700, exist_ok=True)
         _sync_folder(data)
 
@@ -61,38 +62,42 @@ class UploadFolder:
             yield upload
         finally:
             if not upload.accepted:
-                await _remove(upload.path)
+                await self._remove(id)
 
     async def release(self, job: Job) -> None:
         """Call it once the job has ended."""
-        if job.order.kind == "upload" and not job.order.keep_upload:
+        if job.spec.kind == "upload" and not job.spec.keep_upload:
             await self.remove(job)
 
     async def remove(self, job: Job) -> None:
-        await _remove(self.path(job.id))
+        await self._remove(job.id)
 
     async def sweep(self) -> None:
         """Removes what a crash left behind. Call it before any upload is taken."""
-        async for path in anyio.Path(self._folder).glob(UPLOAD_NAME):
-            job = await self._store.read(jobs.get, path.stem)
-            if not job or not (job.active or job.order.keep_upload):
-                await path.unlink()
+        for path in await self._threads.run(list[Path], self._folder.glob(f"*{UPLOAD_NAME}")):
+            job = await self._store.read(jobs.get, id := path.stem.removeprefix("."))
+            if not job or not (job.active or job.spec.keep_upload):
+                await self._remove(id)
+
+    async def _remove(self, id: str) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._threads.run(self.path(id).unlink, True)
+            await self._threads.run(shutil.rmtree, _drafts(self.path(id)), True)
 
     async def _receive(self, request: Request, upload: Upload, limit: int, durable: bool) -> None:
         declared = int(request.headers.get("content-length", 0))
         if declared > limit + FORM_BYTES:
             raise _too_large(limit)
         try:
-            await anyio.to_thread.run_sync(self._check_space, declared)
-            with await anyio.to_thread.run_sync(upload.path.open, "xb") as file:
-                form = _Form(request.headers.get("content-type", ""), upload, file, limit)
+            await self._threads.run(self._check_space, declared)
+            await self._threads.run(_drafts(upload.path).mkdir)
+            with closing(_Form(request.headers.get("content-type", ""), upload, limit)) as form:
                 async for chunk in _chunks(request):
-                    await anyio.to_thread.run_sync(self._take, form, chunk)
-                form.end()
-                if durable:
-                    await anyio.to_thread.run_sync(self._sync, file)
+                    await self._threads.run(self._take, form, chunk)
+                await self._threads.run(form.keep, durable)
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            cause = error.__context__ if isinstance(error, FileError) else error
+            if getattr(cause, "errno", None) not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
             raise DiskError("the disk is full; the upload was not accepted") from error
 
@@ -104,83 +109,59 @@ class UploadFolder:
         if not self.has_space(size):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    def _sync(self, file: BinaryIO) -> None:
-        file.flush()
-        os.fsync(file.fileno())
-        _sync_folder(self._folder)
-
 
 class _Form:
-    """Starlette's parser would spool the file to the temporary folder, which is often memory."""
+    """Starlette's would spool the file to the temporary folder, which is often memory."""
 
-    def __init__(self, content_type: str, upload: Upload, file: BinaryIO, limit: int) -> None:
+    def __init__(self, content_type: str, upload: Upload, limit: int) -> None:
         kind, parameters = parse_options_header(content_type)
         if kind != b"multipart/form-data" or not 0 < len(parameters.get(b"boundary", "")) <= 256:
             raise HTTPException(415, HOW)
-        self._upload, self._file, self._limit = upload, file, limit
-        self._received = self._written = self._files = 0
-        self._header, self._value, self._disposition = bytearray(), bytearray(), b""
-        self._field: str | None = None
-        self._ended = False
-        self._parser = MultipartParser(
-            parameters[b"boundary"],
-            {
-                "on_header_field": lambda data, start, end: self._header.extend(data[start:end]),
-                "on_header_value": lambda data, start, end: self._value.extend(data[start:end]),
-                "on_header_end": self._on_header_end,
-                "on_headers_finished": self._on_part_begin,
-                "on_part_data": self._on_part_data,
-                "on_part_end": self._on_part_end,
-                "on_end": self._on_end,
-            },
-        )
+        self._upload, self._limit, self._ended = upload, limit, threading.Event()
+        self._fields, self._files = list[Field](), list[File]()
+        config = FORM_LIMITS | {"UPLOAD_DIR": str(_drafts(upload.path)), "UPLOAD_DELETE_TMP": False}
+        callbacks = self._fields.append, self._files.append, self._ended.set
+        self._parser = FormParser(kind.decode(), *callbacks, parameters[b"boundary"], config=config)
 
     def write(self, chunk: bytes) -> None:
-        self._received += len(chunk)
         try:
             self._parser.write(chunk)
+        except FileError:
+            raise
         except FormParserError:
-            raise HTTPException(400, f"the form is malformed; {HOW}") from None
-        if self._written > self._limit:
+            raise HTTPException(400, f"the form is malformed or overlong; {HOW}") from None
+        sizes = [file.size for file in self._files]
+        if self._parser.bytes_received > self._limit + FORM_BYTES or sum(sizes) > self._limit:
             raise _too_large(self._limit)
-        if self._received - self._written > FORM_BYTES:
-            raise HTTPException(413, f"all but the file may take {FORM_BYTES} bytes; {HOW}")
+        if [file.field_name for file in self._files] not in ([], [b"file"]):
+            raise HTTPException(422, HOW)
 
-    def end(self) -> None:
-        if not self._ended:
+    def keep(self, durable: bool) -> None:
+        if not self._ended.is_set():
             raise HTTPException(400, "the form breaks off before its end")
         if not self._files:
             raise HTTPException(422, HOW)
+        upload, (file,) = self._upload, self._files
+        if file.in_memory:  # it is empty
+            file.flush_to_disk()
+        Path(os.fsdecode(file.actual_file_name or b"")).rename(upload.path)
+        _drafts(upload.path).rmdir()
+        if durable:
+            os.fsync(file.file_object.fileno())
+            _sync_folder(upload.path.parent)
+        name = PureWindowsPath(_text(file.file_name)).name  # either slash
+        upload.name = name[:LONGEST_NAME] or upload.name
+        upload.fields = [(_text(each.field_name), _text(each.value)) for each in self._fields]
 
-    def _on_header_end(self) -> None:
-        if self._header.lower() == b"content-disposition":
-            self._disposition = bytes(self._value)
-        self._header.clear()
-        self._value.clear()
+    def close(self) -> None:
+        self._parser.parser = None  # the only holder of a file that has not ended
+        for file in self._files:
+            file.close()
 
-    def _on_part_begin(self) -> None:
-        _, parameters = parse_options_header(self._disposition)
-        self._disposition, self._field = b"", _text(parameters.get(b"name", b""))
-        if self._field == "file":
-            self._files += 1
-            if self._files > 1 or b"filename" not in parameters:
-                raise HTTPException(422, HOW)
-            name = PureWindowsPath(_text(parameters[b"filename"])).name  # either slash
-            self._upload.name, self._field = name[:LONGEST_NAME] or self._upload.name, None
 
-    def _on_part_data(self, data: bytes, start: int, end: int) -> None:
-        if self._field is None:
-            self._written += self._file.write(data[start:end])
-        else:
-            self._value += data[start:end]
-
-    def _on_part_end(self) -> None:
-        if self._field is not None:
-            self._upload.fields.append((self._field, _text(self._value)))
-        self._value.clear()
-
-    def _on_end(self) -> None:
-        self._ended = True
+def _drafts(upload: Path) -> Path:
+    """The hidden folder in which the parser writes."""
+    return upload.with_name(f".{upload.name}")
 
 
 async def _chunks(request: Request) -> AsyncIterator[bytes]:
@@ -195,13 +176,8 @@ async def _chunks(request: Request) -> AsyncIterator[bytes]:
         yield chunk
 
 
-async def _remove(path: Path) -> None:
-    with anyio.CancelScope(shield=True):
-        await anyio.Path(path).unlink(missing_ok=True)
-
-
-def _text(raw: bytes | bytearray) -> str:
-    return raw.decode(errors="replace")
+def _text(raw: bytes | None) -> str:
+    return (raw or b"").decode(errors="replace")
 
 
 def _too_large(limit: int) -> HTTPException:

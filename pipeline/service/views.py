@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
 
-from pipeline import Open, Span, Stats
-from pipeline.sources.progress import Progress
-from pipeline.store.jobs import Job, Kind, State
+from streamocr import Open, Span, Stats
+from streamocr.pipeline.sources.progress import Progress
+from streamocr.pipeline.store.jobs import Job, Kind, State
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class JobView:
         )
         share = min(done / total, 1) if total else 0 if job.state == "queued" else None
         return cls(
-            *(job.id, job.state, job.source, job.order.kind),
+            *(job.id, job.state, job.source, job.spec.kind),
             progress=1 if job.state == "done" else share,
             done=done,
             total=total,

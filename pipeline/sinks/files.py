@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Literal, TextIO
 
-from pipeline.records import Error, Record
-from pipeline.sinks.formats import FORMATS, JSON_LINES
-from pipeline.sinks.text import JsonLines, PlainText, Sink
-from stages.errors import SetupError
+from streamocr.pipeline.records import Error, Record
+from streamocr.pipeline.sinks.formats import FORMATS, JSON_LINES
+from streamocr.pipeline.sinks.text import JsonLines, PlainText, Sink
+from streamocr.stages.errors import SetupError
 
 
 def format_of(path: Path) -> str:

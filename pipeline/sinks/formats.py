@@ -1,14 +1,12 @@
 """The text formats, each named as its suffix."""
 
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TextIO
 
-from pipeline.records import Record
-from pipeline.sinks.subtitles import Subtitles
-from pipeline.sinks.table import Table
-from pipeline.sinks.text import JsonLines, PlainText, Sink
+from streamocr.pipeline.sinks.subtitles import Subtitles
+from streamocr.pipeline.sinks.table import Table
+from streamocr.pipeline.sinks.text import JsonLines, PlainText, Sink
 
 
 class Format(NamedTuple):
@@ -27,11 +25,3 @@ FORMATS = {
     "vtt": Format("text/vtt; charset=utf-8", partial(Subtitles, webvtt=True)),
 }
 SUBTITLE_FORMATS = ("srt", "vtt")  # these hold one video
-
-
-def write_records(records: Iterable[Record], name: str, file: TextIO) -> str:
-    """Writes them in the format `name`, a key of `FORMATS`, and gives its media type."""
-    with closing(FORMATS[name].sink(file)) as sink:
-        for record in records:
-            sink.write(record)
-    return FORMATS[name].media_type

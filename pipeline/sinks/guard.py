@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pipeline.sinks.overlay import is_overlay, stem_for, stems_in
-from pipeline.sources.inputs import Source
-from pipeline.sources.media import survey
-from stages.errors import InputError, SetupError
+from streamocr.pipeline.sinks.overlay import is_overlay, stem_for, stems_in
+from streamocr.pipeline.sources.inputs import Source
+from streamocr.pipeline.sources.media import survey
+from streamocr.stages.errors import InputError, SetupError
 
 STANDARD_INPUT, STANDARD_OUTPUT = 0, 1
 COMPANIONS = ("", "-wal", "-shm", "-journal")  # SQLite keeps these beside a store
@@ -24,7 +24,7 @@ def _identities(file: str | Path | int) -> set[object]:
     return found
 
 
-class Guard:
+class OutputGuard:
     """No `outputs` means standard output, which the shell may have pointed at a file."""
 
     def __init__(self, outputs: Sequence[Path], overlay: Path | None) -> None:

@@ -14,13 +14,13 @@ import cv2
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from pipeline.records import Frame, Line, Record, Span, box_of
-from pipeline.sinks.subtitles import box_at
-from pipeline.sinks.text import clock, printable
-from pipeline.sources.inputs import Source
-from pipeline.sources.media import Pages, survey
-from stages.errors import InputError
-from stages.shapes.tensors import Array
+from streamocr.pipeline.records import Frame, Line, Record, Span, box_of
+from streamocr.pipeline.sinks.subtitles import box_at
+from streamocr.pipeline.sinks.text import clock, printable
+from streamocr.pipeline.sources.inputs import Source
+from streamocr.pipeline.sources.media import Pages, survey
+from streamocr.stages.errors import InputError
+from streamocr.stages.shapes.tensors import Array
 
 SUFFIX = ".boxes.png"
 MAKER = "streamocr overlay"  # in the metadata, to tell our files from the user's
@@ -123,14 +123,14 @@ class Overlay:
             self._save(source, page, _drawn(picture, frame.lines))
 
     def _draw_video(self, source: Source, wanted: deque[Moment]) -> None:
-        from pipeline.sources.video import shots  # slow to import
+        from streamocr.pipeline.sources.video import VideoFile  # slow to import
 
-        with _excused(source), closing(shots(source, wanted[0].time)) as frames:
-            for shot in frames:
-                while wanted and wanted[0].time < shot.until:
+        with _excused(source), closing(VideoFile(source, wanted[0].time).frames()) as frames:
+            for frame in frames:
+                while wanted and wanted[0].time < frame.until:
                     time, lines = wanted.popleft()
                     when = f"~{clock(time).replace(':', '-')}"
-                    self._save(source, when, _drawn(shot.rgb(), lines))
+                    self._save(source, when, _drawn(frame.rgb(), lines))
                 if not wanted:
                     break
 

@@ -9,10 +9,10 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from pipeline.records import Checkpoint, Record, Span
-from pipeline.sinks.text import clock, printable
-from stages.ocr.geometry import Quad
-from stages.ocr.order import reading_order
+from streamocr.pipeline.records import Checkpoint, Record, Span
+from streamocr.pipeline.sinks.text import clock, printable
+from streamocr.stages.ocr.geometry import Quad
+from streamocr.stages.ocr.order import reading_order
 
 # Cues wait for the open spans in them to end, as their text may improve, but not for a logo.
 PATIENCE = 30.0

@@ -4,8 +4,8 @@ import csv
 import re
 from typing import TextIO
 
-from pipeline.records import Frame, Line, Record, Span
-from pipeline.sinks.text import printable, result_of
+from streamocr.pipeline.records import Frame, Line, Record, Span
+from streamocr.pipeline.sinks.text import printable, result_of
 
 COLUMNS = ("source", "page", "start", "end", "text", "score", "left", "top", "width", "height")
 BYTE_ORDER_MARK = "\ufeff"  # without it, Excel reads UTF-8 as the local code page

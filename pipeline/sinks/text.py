@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 from typing import Protocol, TextIO
 
-from pipeline.records import UPDATES, Frame, Open, Record, Span, to_json
+from streamocr.pipeline.records import UPDATES, Frame, Open, Record, Span, to_json
 
 
 class Sink(Protocol):

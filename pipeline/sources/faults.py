@@ -2,8 +2,8 @@
 
 import logging
 
-from pipeline.concurrency import first_cause
-from stages.errors import DeviceLostError, InputError, SetupError
+from streamocr.pipeline.engine.concurrency import first_cause
+from streamocr.stages.errors import DeviceLostError, InputError, SetupError
 
 log = logging.getLogger("streamocr")
 

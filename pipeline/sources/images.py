@@ -10,10 +10,10 @@ from PIL.ImageFile import ImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 from pillow_heif import register_heif_opener
 
-from pipeline.sources import tiff
-from pipeline.sources.pixels import pixels_of, too_large
-from stages.errors import InputError
-from stages.shapes.tensors import Array
+from streamocr.pipeline.sources import tiff
+from streamocr.pipeline.sources.pixels import pixels_of, too_large
+from streamocr.stages.errors import InputError
+from streamocr.stages.shapes.tensors import Array
 
 register_heif_opener()
 

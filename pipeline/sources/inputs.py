@@ -5,18 +5,19 @@ import io
 import os
 import re
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
 from PIL import Image
 
-from pipeline.sources.pixels import pixels_in_memory
-from pipeline.sources.urls import Url, as_url
-from pipeline.threads import Threads
-from stages.errors import InputError, as_input_error
-from stages.shapes.tensors import Array
+from streamocr.pipeline.config.options import ReadOptions
+from streamocr.pipeline.engine.threads import Threads
+from streamocr.pipeline.sources.network.urls import Url, as_url
+from streamocr.pipeline.sources.pixels import pixels_in_memory
+from streamocr.stages.errors import InputError, as_input_error
+from streamocr.stages.shapes.tensors import Array
 
 # A file with one of these suffixes is an error, not a stray, when it cannot be read.
 MEDIA_SUFFIX = re.compile(
@@ -24,6 +25,7 @@ MEDIA_SUFFIX = re.compile(
     r"|mp4|m4v|mov|3gp|mkv|webm|avi|flv|wmv|mpe?g|m2ts)",
     re.IGNORECASE,
 )
+DEFAULTS = ReadOptions()
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,11 @@ class Source:
     name: str
     content: Path | bytes | Array | Url | InputError
     may_be_stray: bool = False
+    options: ReadOptions = DEFAULTS
+
+    @property
+    def is_url(self) -> bool:
+        return isinstance(self.content, Url)
 
     @property
     def live(self) -> bool:
@@ -96,10 +103,16 @@ def single(item: Input, name: str | None = None) -> Source:
     )
 
 
-def expand(item: Input, name: str | None = None) -> Iterator[Source]:
+def expand(item: Input, options: ReadOptions = DEFAULTS) -> Iterator[Source]:
+    """A `Source` keeps its own options."""
+    for source in _expanded(item, options.given.name):
+        yield source if source is item else replace(source, options=options)
+
+
+def _expanded(item: Input, name: str | None) -> Iterator[Source]:
     """A path that exists is taken literally, whatever it looks like; else it may be a pattern."""
     source = single(item, name)
-    if not isinstance(item, str | os.PathLike) or isinstance(source.content, Url):
+    if not isinstance(item, str | os.PathLike) or source.is_url:
         yield source
         return
     text = os.fspath(item)

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 import numpy as np
 from PIL import UnidentifiedImageError
 
-from pipeline.settings.sources import page_ranges
-from pipeline.sources import images
-from pipeline.sources.inputs import Source
-from pipeline.sources.urls import Url
-from stages.errors import InputError, as_input_error
-from stages.shapes.tensors import Array
+from streamocr.pipeline.config.sources import page_ranges
+from streamocr.pipeline.sources import images
+from streamocr.pipeline.sources.inputs import Source
+from streamocr.pipeline.sources.network.urls import Url
+from streamocr.stages.errors import InputError, as_input_error
+from streamocr.stages.shapes.tensors import Array
 
 # The PDF and video modules are imported on first use: their libraries are slow to load.
 if TYPE_CHECKING:
-    from pipeline.sources import pdf
+    from streamocr.pipeline.sources import pdf
 
 
 class Contents(NamedTuple):
@@ -42,7 +42,7 @@ def survey(source: Source) -> Contents:
         if isinstance(source.content, InputError):
             raise source.content
         if isinstance(source.content, Url):
-            from pipeline.sources.connection import check_usable
+            from streamocr.pipeline.sources.network.connection import check_usable
 
             check_usable(source.content)
             return Contents("video")
@@ -69,7 +69,7 @@ def _survey_file(source: Source) -> Contents:
             if b"%PDF-" in head:
                 with closing(_pdf_document(file)) as document:
                     return Contents("pdf", document.pages)
-    from pipeline.sources.video import length_of
+    from streamocr.pipeline.sources.video import length_of
 
     return Contents("video", seconds=length_of(source))
 
@@ -105,7 +105,7 @@ class Pages:
 
 
 def _pdf_document(file: BinaryIO) -> "pdf.Document":
-    from pipeline.sources import pdf
+    from streamocr.pipeline.sources import pdf
 
     return pdf.Document(file)
 

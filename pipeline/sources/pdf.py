@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 
 import pypdfium2 as pdfium
 
-from pipeline.sources.pixels import LONGEST_SIDE, check_size
-from stages.errors import InputError
-from stages.shapes.tensors import Array
+from streamocr.pipeline.sources.pixels import LONGEST_SIDE, check_size
+from streamocr.stages.errors import InputError
+from streamocr.stages.shapes.tensors import Array
 
 DPI = 200
 MOST_PIXELS = 40_000_000  # a poster is drawn at fewer dots an inch

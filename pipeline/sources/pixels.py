@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from stages.errors import InputError
-from stages.shapes.tensors import Array
+from streamocr.stages.errors import InputError
+from streamocr.stages.shapes.tensors import Array
 
 MOST_PIXELS = 150_000_000
 LONGEST_SIDE = 100_000

@@ -1,8 +1,9 @@
 """The frames of a video file, and what is wrong with it."""
 
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +11,29 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video import VideoFrame, VideoStream
-from av.video.codeccontext import VideoCodecContext
 
-from pipeline.sources.images import JPEG_START
-from pipeline.sources.inputs import Source
-from pipeline.sources.relay import display_matrix, promised_length
-from pipeline.sources.shots import LONGEST_STEP, MOST_PIXELS, Screen, Shot, Timeline, check_size
-from stages.devices.cores import usable_cores
-from stages.errors import InputError
+from streamocr.pipeline.sources.decoding import (
+    DAMAGED_PACKETS,
+    PIXEL_LIMIT,
+    Timed,
+    Video,
+    prepare_decoder,
+)
+from streamocr.pipeline.sources.frames import (
+    Display,
+    check_size,
+)
+from streamocr.pipeline.sources.images import JPEG_START
+from streamocr.pipeline.sources.inputs import Source
+from streamocr.pipeline.sources.network.relay import display_matrix, promised_length
+from streamocr.stages.errors import InputError
 
 # FFmpeg would also follow playlists to other files and hosts, and play a text file as video.
 CONTAINERS = (
     "mov,matroska,avi,flv,mpegts,mpeg,mpegvideo,asf,ogg,mxf,nut,wtv,dv,rm,ivf,obu,"
     "h264,hevc,m4v,mjpeg,yuv4mpegpipe,gif,apng,mp3,wav,flac,aac"
 )
-PIXEL_LIMIT = {"max_pixels": str(2 * MOST_PIXELS)}  # for a stream that outgrows its header
-DAMAGED_PACKETS = "some of the video's packets are damaged, and were skipped"
+SPLICED = ("mpegts", "mpeg")
 # PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8. Later ones lack the option.
 ANY_METADATA: dict[str, Any] = (
     {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
@@ -83,120 +91,62 @@ def length_of(source: Source) -> float | None:
         return (container.duration or 0) / av.time_base or None
 
 
-def prepare_decoder(decoder: VideoCodecContext, *, threaded: bool) -> None:
-    decoder.options = dict(PIXEL_LIMIT)
-    decoder.thread_type = "AUTO"
-    # FFmpeg's own rule, but for the cores that a container really has.
-    decoder.thread_count = min(usable_cores() + 1, 16) if threaded else 1
+class VideoFile(Video):
+    def __init__(self, source: Source, start: float = 0, end: float = math.inf) -> None:
+        super().__init__(start, end)
+        self._source = source
 
-
-def shots(
-    source: Source, start: float = 0, end: float = math.inf, stopped: Callable[[], bool] = bool
-) -> Generator[Shot]:
-    """What is on screen from `start` to `end`. Damage is raised after all that can be read."""
-    for seek in (start > 0, False):
-        with open_video(source) as (container, stream):
-            decoding = _Decoding(container, stream)
-            try:
-                timed = decoding.timed(start if seek else None)
-                for screen, frame, time, until in timed:
-                    if stopped():
+    def _timed(self) -> Generator[Timed]:
+        for seek in (self.start > 0, False):  # where seeking fails, it is read from its beginning
+            with open_video(self._source) as (self._container, self._stream):
+                prepare_decoder(self._stream.codec_context, threaded=True)
+                try:
+                    if (timed := self._from_start(seek)) is not None:
+                        yield from timed
                         return
-                    if time >= end:
-                        break
-                    if until > start:
-                        yield screen.shot(frame, max(time, start), min(until, end))
-            except _SeekError:
-                continue
-            finally:
-                decoding.drain()
-            if decoding.damage:
-                raise InputError(decoding.damage, "damaged")
-            check_reached(start, until)
-            return
+                finally:  # the decoder's threads can hang if it is freed in mid-stream
+                    self._stream.codec_context.flush_buffers()
 
-
-class _SeekError(Exception):
-    """The container cannot seek, or overshot."""
-
-
-class _Decoding:
-    def __init__(self, container: InputContainer, stream: VideoStream) -> None:
-        self._container = container
-        self._stream = stream
+    def _from_start(self, seek: bool) -> Iterable[Timed] | None:
+        stream, frames = self._stream, self._decoded()
+        self._tick, self._damage = Fraction(stream.time_base or 0), None
         self._step = float(1 / (stream.guessed_rate or stream.average_rate or 25))
-        self.damage: str | None = None
-        prepare_decoder(stream.codec_context, threaded=True)
-
-    def timed(self, seek_to: float | None) -> Iterator[tuple[Screen, VideoFrame, float, float]]:
-        """Each frame with its own time and the next one's."""
-        frames = self._frames()
-        current = next(frames, None)
-        if current is None:
-            raise InputError("no frame of the video can be decoded")
-        screen = Screen(current, self._stream.sample_aspect_ratio, display_matrix(current))
-        time, origin = 0.0, self._stamp(current) or 0.0
+        if (first := next(frames, None)) is None:
+            return ()
+        self._display = Display(first, stream.sample_aspect_ratio, display_matrix(first))
+        origin = self._stamp(first) or 0.0
         # A recording may begin between key frames, with what cannot be shown.
-        unseen = origin - float((self._stream.start_time or 0) * (self._stream.time_base or 0))
-        spliced = self._container.format.name in ("mpegts", "mpeg")
-        if spliced:
-            self.damage = None
-        if seek_to is not None:
-            frames, current, time = self._seek(origin, seek_to)
-        timeline = Timeline(self._stamp(current), time, spliced=spliced)
-        for frame in frames:
-            following = round(timeline.advance(self._stamp(frame), self._step), 6)
-            yield screen, current, time, following
-            current, time = frame, following
-        length = float(current.duration * (self._stream.time_base or 0))
-        until = time + (length if 0 < length < LONGEST_STEP else self._step)
-        promised = promised_length(self._stream) - max(unseen, 0)
-        self.damage = truncation(until, promised) or self.damage
-        yield screen, current, time, round(until, 6)
-
-    def drain(self) -> None:
-        """Stops the decoder's threads, which can hang if it is freed in mid-stream."""
-        self._stream.codec_context.flush_buffers()
+        unseen = origin - float((stream.start_time or 0) * self._tick)
+        self._promised = promised_length(stream) - max(unseen, 0)
+        if spliced := self._container.format.name in SPLICED:
+            self._damage = None
+        if not seek:
+            return self._by_stamps(first, 0.0, frames, spliced=spliced)
+        with suppress(av.FFmpegError):
+            self._container.seek(int((origin + self.start) / (self._tick or 1)), stream=stream)
+            first = next(frames := self._decoded(), None)
+            stamp = self._stamp(first) if first else None
+            if first and stamp is not None and 0 <= stamp - origin <= self.start + 1e-6:
+                return self._by_stamps(first, stamp - origin, frames, spliced=spliced)
+        return None
 
     def _stamp(self, frame: VideoFrame) -> float | None:
         # AVI stores no presentation times; those that FFmpeg makes up come out of order.
         ticks = frame.dts if self._container.format.name == "avi" else frame.pts
-        return None if ticks is None else float(ticks * (self._stream.time_base or 0))
+        return None if ticks is None else float(ticks * self._tick)
 
-    def _seek(self, origin: float, target: float) -> tuple[Iterator[VideoFrame], VideoFrame, float]:
-        with suppress(av.FFmpegError):
-            ticks = int((origin + target) / (self._stream.time_base or 1))
-            self._container.seek(ticks, stream=self._stream)
-            frames = self._frames()
-            frame = next(frames, None)
-            stamp = None if frame is None else self._stamp(frame)
-            if frame is not None and stamp is not None and 0 <= stamp - origin <= target + 1e-6:
-                return frames, frame, stamp - origin
-        raise _SeekError
-
-    def _frames(self) -> Iterator[VideoFrame]:
+    def _decoded(self) -> Iterator[VideoFrame]:
         try:
             for packet in self._container.demux(self._stream):
                 try:
                     frames = self._stream.decode(packet)
                 except av.FFmpegError:
-                    self.damage = DAMAGED_PACKETS
+                    self._damage = DAMAGED_PACKETS
                     continue
                 if packet.is_corrupt or any(frame.is_corrupt for frame in frames):
-                    self.damage = "some of the video's frames are damaged"
+                    self._damage = "some of the video's frames are damaged"
                 yield from frames
         except av.FFmpegError as error:
-            self.damage = f"the video breaks off: {error.strerror}"
+            self._damage = f"the video breaks off: {error.strerror}"
             with suppress(av.FFmpegError):
                 yield from self._stream.decode(None)
-
-
-def truncation(decoded: float, promised: float) -> str | None:
-    if decoded < promised - 1:
-        return f"the video is truncated: it ends at {decoded:.1f} s of {promised:.1f} s"
-    return None
-
-
-def check_reached(start: float, length: float) -> None:
-    if length <= start:
-        raise InputError(f"the video ends at {length:.1f} s, before `start`", "outside")

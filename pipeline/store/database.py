@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from pipeline.store import DATABASE
-from stages.errors import SetupError
+from streamocr.pipeline.store import DATABASE
+from streamocr.stages.errors import SetupError
 
 APPLICATION_ID = int.from_bytes(b"sOCR")
 VERSION = 1

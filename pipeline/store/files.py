@@ -4,21 +4,19 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
-import anyio
+from streamocr.pipeline.sources.inputs import Source
+from streamocr.pipeline.sources.network.urls import Url
+from streamocr.pipeline.store import jobs
+from streamocr.pipeline.store.jobs import Job, JobSpec
+from streamocr.pipeline.store.store import Store
 
-from pipeline.sources.inputs import Source
-from pipeline.sources.urls import Url
-from pipeline.store import jobs
-from pipeline.store.jobs import Job, Order
-from pipeline.store.store import Store
-
-CHUNK = 1 << 20
+CHUNK = 1 << 23
 
 
 class Version(NamedTuple):
@@ -27,7 +25,14 @@ class Version(NamedTuple):
     digest: str = ""
 
 
-def key_of(source: Source) -> Path:
+def spec_of(source: Source, queue: str = "cameras") -> JobSpec:
+    options = source.options.given.as_json() | {"name": source.name}
+    if source.live:
+        return JobSpec("camera", "cameras", options, _key_of(source))
+    return JobSpec("file", queue, options, _key_of(source), source.may_be_stray)
+
+
+def _key_of(source: Source) -> Path:
     """A URL's name leaves out its query, which may be all that tells it from another."""
     if isinstance(url := source.content, Url):
         return Path(f"{url}#{short_digest(re.sub('//[^/]*@', '//', url.secret))}")
@@ -48,23 +53,23 @@ def stamp_of(path: Path) -> str:
     return ""
 
 
-async def enrol(store: Store, order: Order) -> Job | None:
+async def register(store: Store, spec: JobSpec) -> Job | None:
     """The job for the file as it is now. None if it had one, which has been removed."""
-    assert order.path
-    old, job = await store.read(known, order.queue, order.path)
-    if old and old.stamp == await anyio.to_thread.run_sync(stamp_of, order.path):
+    assert spec.path
+    old, job = await store.read(known, spec.queue, spec.path)
+    if old and old.stamp == await store.threads.run(stamp_of, spec.path):
         return job
-    new, grown = await anyio.to_thread.run_sync(_examine, order.path, old)
-    return await store.insist(_replace, order, new, grown)
+    return await store.write_retrying(_replace, spec, *await _examined(store, spec.path, old))
 
 
-async def has_changed(store: Store, order: Order) -> bool:
-    """Whether other content has taken the place of what was enrolled."""
-    assert order.path
-    old, _ = await store.read(known, order.queue, order.path)
-    if not old or await anyio.to_thread.run_sync(stamp_of, order.path) in ("", old.stamp):
+async def has_changed(store: Store, spec: JobSpec) -> bool:
+    """Whether other content has taken the place of what was registered."""
+    if not spec.path:
         return False
-    new, _ = await anyio.to_thread.run_sync(_examine, order.path, None)
+    old, _ = await store.read(known, spec.queue, spec.path)
+    if not old or await store.threads.run(stamp_of, spec.path) in ("", old.stamp):
+        return False
+    new, _ = await _examined(store, spec.path, None)
     return new.digest != old.digest
 
 
@@ -75,13 +80,13 @@ def known(db: Connection, queue: str, path: Path) -> tuple[Version | None, Job |
     return None, None
 
 
-def is_in_another_queue(db: Connection, queue: str, path: Path) -> bool:
+def is_in_another_queue(db: Connection, spec: JobSpec) -> bool:
     query = "SELECT 1 FROM files WHERE queue != ? AND path = ? AND job IS NOT NULL"
-    return bool(db.execute(query, (queue, os.fsencode(path))).fetchall())
+    return bool(db.execute(query, (spec.queue, os.fsencode(spec.path or ""))).fetchall())
 
 
 def unknown(db: Connection, queue: str, stamps: Mapping[Path, str]) -> list[Path]:
-    """Those that were not enrolled with the stamp that they have now."""
+    """Those that were not registered with the stamp that they have now."""
     query = "SELECT 1 FROM files WHERE queue = ? AND path = ? AND stamp = ?"
     return [
         path
@@ -105,35 +110,41 @@ def drop(db: Connection, rows: list[int]) -> None:
     db.executemany("DELETE FROM files WHERE rowid = ? AND job IS NULL", [(row,) for row in rows])
 
 
-def _examine(path: Path, old: Version | None) -> tuple[Version, bool]:
+async def _examined(store: Store, path: Path, old: Version | None) -> tuple[Version, bool]:
     """The version now, and whether the old one was only its beginning."""
-    stamp, digest, size, grown = stamp_of(path), hashlib.sha256(), 0, False
-    old_size = old.size if old else 0
-    if not stamp:
-        return Version(stamp), False
-    try:
-        with path.open("rb") as file:
-            while chunk := file.read(min(CHUNK, old_size - size) if size < old_size else CHUNK):
-                anyio.from_thread.check_cancelled()
-                if old and size == old_size:
-                    grown = digest.hexdigest() == old.digest
-                digest.update(chunk)
-                size += len(chunk)
-    except OSError:  # its job will say why
-        return Version(stamp), False
-    return Version(stamp, size, digest.hexdigest()), grown
+    stamp = await store.threads.run(stamp_of, path)
+    version, grown = Version(stamp), False
+    if stamp:
+        try:
+            async with store.threads.iterate(_prefixes(path, old.size if old else 0)) as prefixes:
+                async for size, digest in prefixes:
+                    grown |= bool(old and version.digest == old.digest and version.size)
+                    version = Version(stamp, size, digest)
+        except OSError:  # its job will say why
+            return Version(stamp), False
+    return version, grown
 
 
-def _replace(db: Connection, order: Order, new: Version, grown: bool) -> Job | None:
-    assert order.path
-    old, job = known(db, order.queue, order.path)
+def _prefixes(path: Path, stop: int) -> Generator[tuple[int, str]]:
+    """The sizes and digests of ever more of the file, with one that ends at `stop`."""
+    digest, size = hashlib.sha256(), 0
+    with path.open("rb") as file:
+        while chunk := file.read(min(CHUNK, stop - size) if size < stop else CHUNK):
+            digest.update(chunk)
+            size += len(chunk)
+            yield size, digest.hexdigest()
+
+
+def _replace(db: Connection, spec: JobSpec, new: Version, grown: bool) -> Job | None:
+    assert spec.path
+    old, job = known(db, spec.queue, spec.path)
     if not old or old.digest != new.digest or (job and job.state == "failed"):
         # Half of a file, or a mix of two, leaves no records beside those of the whole.
         if job and (grown or job.active or job.state == "failed"):
             jobs.remove(db, job)
-        job = jobs.for_content(db, order, new.digest)
+        job = jobs.for_content(db, spec, new.digest)
     db.execute(
         "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)",
-        (order.queue, os.fsencode(order.path), *new, job and job.number),
+        (spec.queue, os.fsencode(spec.path), *new, job and job.number),
     )
     return job

@@ -4,15 +4,16 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from sqlite3 import Connection, Row
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, cast
 
-from pipeline.records import Checkpoint, Error, Record, from_json, to_json
-from pipeline.sources.progress import Progress
-from pipeline.store import records
+from streamocr.pipeline.read.cursor import START, Cursor, Step
+from streamocr.pipeline.records import Checkpoint, Error, from_json, to_json
+from streamocr.pipeline.sources.progress import Progress
+from streamocr.pipeline.store import records
 
 Kind = Literal["upload", "file", "camera"]
 State = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -21,7 +22,7 @@ MOST_CRASHES = 5
 
 
 @dataclass(frozen=True)
-class Order:
+class JobSpec:
     """What to read, and how. `options` are those of `Pipeline.stream`, with `name`."""
 
     kind: Kind
@@ -37,7 +38,7 @@ class Order:
 class Job:
     number: int
     id: str
-    order: Order
+    spec: JobSpec
     source: str
     digest: str | None
     """Of the content of a file."""
@@ -48,8 +49,7 @@ class Job:
     total: float | None
     unit: str | None
     records: int
-    checkpoint: Checkpoint | None
-    next_page: int | None
+    cursor: Cursor
     crashes: int
     error_code: str | None
     error: str | None
@@ -57,15 +57,6 @@ class Job:
     @property
     def active(self) -> bool:
         return self.state in ("queued", "running")
-
-
-class Step(NamedTuple):
-    """Records, and the place from which reading would give only those that follow them."""
-
-    records: Sequence[Record]
-    progress: Progress | None = None
-    checkpoint: Checkpoint | None = None
-    next_page: int | None = None
 
 
 def new_id() -> str:
@@ -77,20 +68,20 @@ def storable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def add(db: Connection, order: Order, id: str | None = None) -> Job:
+def add(db: Connection, spec: JobSpec, id: str | None = None) -> Job:
     (row,) = db.execute(
         """INSERT INTO jobs
            (id, kind, queue, source, path, options, may_be_stray, keep_upload, state, created)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?) RETURNING *""",
         (
             id or new_id(),
-            order.kind,
-            order.queue,
-            storable(order.options["name"]),
-            order.path and os.fsencode(order.path),
-            json.dumps(order.options),
-            order.may_be_stray,
-            order.keep_upload,
+            spec.kind,
+            spec.queue,
+            storable(spec.options["name"]),
+            spec.path and os.fsencode(spec.path),
+            json.dumps(spec.options),
+            spec.may_be_stray,
+            spec.keep_upload,
             time.time(),
         ),
     )
@@ -140,66 +131,59 @@ def queues(db: Connection) -> set[str]:
     return {queue for (queue,) in db.execute("SELECT queue FROM jobs WHERE state = 'queued'")}
 
 
-def next_in_line(db: Connection, queue: str) -> Job | None:
-    """Jobs that were running at a crash take turns, so that only the culprit is failed."""
-    wanted = """state = 'queued' AND queue = ? AND NOT (crashes AND EXISTS (
-                SELECT * FROM jobs WHERE state = 'running' AND crashes)) ORDER BY number LIMIT 1"""
-    return next(iter(_where(db, wanted, queue)), None)
+def next_queued(db: Connection, queue: str, after: int) -> Job | None:
+    wanted = "state = 'queued' AND queue = ? AND number > ? ORDER BY number LIMIT 1"
+    return next(iter(_where(db, wanted, queue, after)), None)
 
 
-def claim(db: Connection, queue: str) -> Job | None:
-    job = next_in_line(db, queue)
-    return job and start(db, job)
+def start(db: Connection, job: Job) -> bool:
+    """False if it has been cancelled or removed meanwhile."""
+    update = "UPDATE jobs SET state = 'running' WHERE number = ? AND state IN ('queued', 'running')"
+    return bool(db.execute(update, (job.number,)).rowcount)
 
 
-def start(db: Connection, job: Job) -> Job:
-    update = "UPDATE jobs SET state = 'running', ended = NULL WHERE number = ? RETURNING *"
-    (row,) = db.execute(update, (job.number,))
-    return _job(row)
-
-
-def start_camera(db: Connection, options: Mapping[str, Any], key: Path | None = None) -> Job:
+def start_camera(db: Connection, spec: JobSpec) -> Job:
     """A camera has one job, which goes on from where it was stopped.
 
     A URL that has proved to be a recording keeps its job if that is done, and else starts over.
     """
-    order = Order("camera", "cameras", options, key)
-    for job in _earlier(db, order, "kind = 'file' AND state != 'running'"):
+    for job in _earlier(db, spec, "kind = 'file' AND state != 'running'"):
         if job.state == "done":
             return job
         remove(db, job)
-    stopped = "kind = 'camera' AND source = ? AND state != 'running'"
-    for job in _where(db, stopped, storable(options["name"])):
-        db.execute("UPDATE jobs SET options = ? WHERE id = ?", (json.dumps(options), job.id))
-        return start(db, job)
-    return start(db, add(db, order))
+    earlier = _where(db, "kind = 'camera' AND source = ?", storable(spec.options["name"]))
+    (row,) = db.execute(
+        "UPDATE jobs SET options = ?, state = 'running', ended = NULL WHERE id = ? RETURNING *",
+        (json.dumps(spec.options), (earlier[0] if earlier else add(db, spec)).id),
+    )
+    return _job(row)
 
 
 def prove_recording(db: Connection, job: Job) -> None:
     db.execute("UPDATE jobs SET kind = 'file' WHERE number = ?", (job.number,))
 
 
-def for_content(db: Connection, order: Order, digest: str) -> Job:
+def for_content(db: Connection, spec: JobSpec, digest: str) -> Job:
     """A new job, unless this is what the file held when it was last read whole."""
-    last = next(iter(_earlier(db, order, "state = 'done'")), None)
+    last = next(iter(_earlier(db, spec, "state = 'done'")), None)
     if last and last.digest == digest:
         return last
-    job = add(db, order)
+    job = add(db, spec)
     db.execute("UPDATE jobs SET digest = ? WHERE number = ?", (digest, job.number))
     return replace(job, digest=digest)
 
 
-def _earlier(db: Connection, order: Order, condition: str) -> list[Job]:
+def _earlier(db: Connection, spec: JobSpec, condition: str) -> list[Job]:
     """Jobs for the same thing, the newest first."""
-    same = storable(order.options["name"]), order.queue, order.path and os.fsencode(order.path)
+    same = storable(spec.options["name"]), spec.queue, spec.path and os.fsencode(spec.path)
     wanted = f"source = ? AND queue = ? AND path = ? AND {condition} ORDER BY number DESC"
     return _where(db, wanted, *same)
 
 
-def advance(db: Connection, job: Job, step: Step) -> bool:
+def advance(db: Connection, job: Job, step: Step, progress: Progress | None = None) -> bool:
     """False, with nothing stored, if the job has been cancelled or removed meanwhile."""
     error = next((record for record in step.records if isinstance(record, Error)), None)
-    progress = step.progress
+    checkpoint, page = step.cursor or START
     changed = db.execute(
         """UPDATE jobs SET crashes = 0, records = records + ?, checkpoint = ?, next_page = ?,
            done = coalesce(?, done), total = coalesce(?, total), unit = coalesce(?, unit),
@@ -207,8 +191,8 @@ def advance(db: Connection, job: Job, step: Step) -> bool:
            WHERE number = ? AND state = 'running'""",
         (
             sum(record.type != "open" for record in step.records),
-            step.checkpoint and to_json(step.checkpoint),
-            step.next_page,
+            checkpoint and to_json(checkpoint),
+            page + 1 if page else None,
             *((progress.done, progress.total, progress.unit) if progress else (None,) * 3),
             *((error.code, storable(error.message)) if error else (None,) * 2),
             job.number,
@@ -219,20 +203,21 @@ def advance(db: Connection, job: Job, step: Step) -> bool:
     return bool(changed.rowcount)
 
 
-def finish(db: Connection, job: Job, last: Step) -> None:
-    if advance(db, job, last):
+def finish(db: Connection, job: Job, last: Step, progress: Progress | None = None) -> bool:
+    if running := advance(db, job, last, progress):
         db.execute(
             """UPDATE jobs SET ended = ?, state = iif(error IS NULL, 'done', 'failed'),
                done = iif(error IS NULL, coalesce(total, done), done) WHERE number = ?""",
             (time.time(), job.number),
         )
+    return running
 
 
 def _stop_camera(db: Connection, job: Job) -> None:
     """Lines that were on screen end when the camera was last heard from."""
     spans = [records.closed(line, job.done) for line in records.still_open(db, job.number)]
     db.execute("UPDATE jobs SET error = NULL, error_code = NULL WHERE id = ?", (job.id,))
-    finish(db, job, Step(spans, checkpoint=job.checkpoint))
+    finish(db, job, Step(spans, job.cursor))
 
 
 def cancel(db: Connection, job: Job) -> None:
@@ -249,7 +234,7 @@ def remove(db: Connection, job: Job) -> None:
     db.execute("DELETE FROM jobs WHERE number = ?", (job.number,))
 
 
-def set_aside(db: Connection) -> None:
+def requeue(db: Connection) -> None:
     """At an orderly stop, so that it does not count as a crash."""
     for job in _where(db, "state = 'running' AND kind = 'camera'"):
         _stop_camera(db, job)
@@ -261,8 +246,14 @@ def recover(db: Connection) -> None:
     db.execute("UPDATE jobs SET crashes = crashes + 1 WHERE state = 'running'")
     for job in _where(db, "state = 'running' AND crashes >= ?", MOST_CRASHES):
         message = f"the process died {MOST_CRASHES} times in a row while reading it"
-        finish(db, job, Step([Error(job.order.options["name"], "crashed", message)]))
-    set_aside(db)
+        finish(db, job, Step([Error(job.spec.options["name"], "crashed", message)]))
+    requeue(db)
+    # A failure that may have been the device's or the network's is tried again, once for each
+    # start: its file no longer has the stamp that was noted. A URL has no stamp.
+    db.execute(
+        """UPDATE files SET stamp = 'retry' FROM jobs WHERE jobs.number = job AND state = 'failed'
+           AND (error_code = 'failed' OR (stamp = '' AND error_code != 'crashed'))"""
+    )
 
 
 def _where(db: Connection, condition: str, *values: object) -> list[Job]:
@@ -272,7 +263,7 @@ def _where(db: Connection, condition: str, *values: object) -> list[Job]:
 def _job(row: Row) -> Job:
     fields = dict(row)
     path, checkpoint = fields.pop("path"), fields.pop("checkpoint")
-    order = Order(
+    spec = JobSpec(
         fields.pop("kind"),
         fields.pop("queue"),
         json.loads(fields.pop("options")),
@@ -280,6 +271,6 @@ def _job(row: Row) -> Job:
         bool(fields.pop("may_be_stray")),
         bool(fields.pop("keep_upload")),
     )
-    return Job(
-        order=order, checkpoint=cast(Checkpoint, checkpoint and from_json(checkpoint)), **fields
-    )
+    page = (fields.pop("next_page") or 1) - 1  # stored from 1
+    cursor = Cursor(cast(Checkpoint, checkpoint and from_json(checkpoint)), page)
+    return Job(spec=spec, cursor=cursor, **fields)

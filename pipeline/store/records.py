@@ -6,8 +6,8 @@ from datetime import timedelta
 from sqlite3 import Connection, Row
 from typing import NamedTuple, cast
 
-from pipeline.records import Open, Record, Span, from_json, to_json
-from pipeline.store import search
+from streamocr.pipeline.records import Open, Record, Span, from_json, to_json
+from streamocr.pipeline.store import search
 
 AT_ONCE = 500  # no query holds the file, or the writer, for long
 LAST = 2**63 - 1

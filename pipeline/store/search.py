@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from sqlite3 import Connection, Row
 
-from pipeline.records import Box, Frame, Open, Record, Span, from_json
-from stages.errors import ConfigError
+from streamocr.pipeline.records import Box, Frame, Open, Record, Span, from_json
+from streamocr.stages.errors import ConfigError
 
 LONGEST_QUERY = 200
 

@@ -12,16 +12,23 @@ from typing import Concatenate, ParamSpec, TypeVar
 import anyio
 from filelock import FileLock, Timeout
 
-from pipeline.store import jobs
-from pipeline.store.database import DiskError, StoreError, as_store_error, reading, writing
-from pipeline.threads import Threads
-from stages.errors import DeviceLostError
+from streamocr.pipeline.engine.threads import Threads
+from streamocr.pipeline.store import jobs
+from streamocr.pipeline.store.database import (
+    DiskError,
+    StoreError,
+    as_store_error,
+    reading,
+    writing,
+)
+from streamocr.stages.errors import DeviceLostError
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Query = Callable[Concatenate[Connection, P], T]
 
 READERS = 3
+FILE_THREADS = 32  # a network share that hangs must not use them all
 RETRY_AFTER = 2.0  # seconds
 
 log = logging.getLogger("streamocr")
@@ -32,12 +39,13 @@ class Store:
 
     def __init__(self, path: Path, writer: Connection, *, waits_for_space: bool) -> None:
         self.path = path
-        self.changed = anyio.Event()
-        """Set and replaced at each change. Take it before looking, and wait on it after."""
+        self._changed = anyio.Event()
         self._full_until = 0.0
         self._waits_for_space = waits_for_space
         self._writer = writer
         self._readers = SimpleQueue[Connection]()
+        self.threads = Threads(FILE_THREADS, "files")
+        """For the work on files that goes with jobs."""
         self._write_thread = Threads(1, "store-writer")
         self._read_threads = Threads(READERS, "store-reader")
 
@@ -57,6 +65,14 @@ class Store:
 
         return await self._read_threads.run(run)
 
+    async def wait_for(self, query: Query[P, T | None], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Asks again after each change, until there is an answer."""
+        while True:
+            changed = self._changed
+            if answer := await self.read(query, *args, **kwargs):
+                return answer
+            await changed.wait()
+
     async def write(self, change: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """One transaction, on disk when this returns. Raises `DiskError` with nothing changed."""
 
@@ -74,11 +90,11 @@ class Store:
             raise
         if changed:
             self._full_until = 0.0
-            self.changed.set()
-            self.changed = anyio.Event()
+            self._changed.set()
+            self._changed = anyio.Event()
         return result
 
-    async def insist(self, change: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def write_retrying(self, change: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """As `write`, but a service outwaits a full disk."""
         while True:
             try:
@@ -88,10 +104,10 @@ class Store:
                     raise
             await anyio.sleep(RETRY_AFTER)
 
-    async def set_aside(self) -> None:
+    async def requeue(self) -> None:
         """Marks an orderly stop. Without it, as on a full disk, the next start does the same."""
         with anyio.CancelScope(shield=True), suppress(DiskError):
-            await self.write(jobs.set_aside)
+            await self.write(jobs.requeue)
 
 
 @asynccontextmanager
@@ -105,8 +121,8 @@ async def open_store(
         store = Store(path, stack.enter_context(writing(path)), waits_for_space=waits_for_space)
         for _ in range(READERS):
             store._readers.put(stack.enter_context(reading(path)))
-        await stack.enter_async_context(store._write_thread)
-        await stack.enter_async_context(store._read_threads)
+        for threads in (store.threads, store._write_thread, store._read_threads):
+            await stack.enter_async_context(threads)
         await store.write(jobs.recover)
         try:
             yield store
@@ -115,7 +131,7 @@ async def open_store(
             raise
         finally:
             if not crashed:
-                await store.set_aside()
+                await store.requeue()
 
 
 @contextmanager

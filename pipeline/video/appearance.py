@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.records import Point, Span, box_of
-from pipeline.video import wording
-from pipeline.video.sighting import BLINK, Sighting
-from stages.ocr.geometry import Quad, Rect
-from stages.ocr.recognition import Reading
+from streamocr.pipeline.records import Point, Span, box_of
+from streamocr.pipeline.video import wording
+from streamocr.pipeline.video.sighting import BLINK, Sighting
+from streamocr.stages.ocr.geometry import Quad, Rect
+from streamocr.stages.ocr.recognition import Reading
 
 OUT_OF_SIGHT = 1.0  # seconds; a moving line may be lost for this long
 KEYSTROKE = 1.0  # once typing, a longer pause makes what is typed so far a span

@@ -5,14 +5,13 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-import anyio
 from anyio.streams.memory import MemoryObjectSendStream
 
-from pipeline.sources.shots import Shot
-from pipeline.threads import Threads
-from pipeline.video.edges import EdgeMeter, Evidence, Grid
-from stages.errors import InputError, as_input_error
-from stages.ocr.geometry import Rect
+from streamocr.pipeline.engine.threads import Threads
+from streamocr.pipeline.sources.frames import TimedFrame
+from streamocr.pipeline.video.edges import EdgeMeter, Evidence, Grid
+from streamocr.stages.errors import InputError, as_input_error
+from streamocr.stages.ocr.geometry import Rect
 
 # Anything shown for 0.3 s is on screen at two probes in a row.
 PROBE_INTERVAL = 0.15
@@ -21,7 +20,7 @@ TICK = 1e-4  # timestamps are rounded
 
 
 class Burst(NamedTuple):
-    shots: list[Shot]
+    shots: list[TimedFrame]
     evidence: Evidence
     held: bool
     """The probe alone is shown for as long as two would span."""
@@ -29,7 +28,7 @@ class Burst(NamedTuple):
     """The numbers of the `frame` records whose times fall on the probe."""
 
 
-def bursts(shots: Generator[Shot], frame_rate: float | None) -> Generator[Burst]:
+def bursts(shots: Generator[TimedFrame], frame_rate: float | None) -> Generator[Burst]:
     meter = None
     with as_input_error(), closing(shots):
         for run in _runs(shots, frame_rate):
@@ -44,20 +43,17 @@ async def decode_ahead(
     pending: Generator[Burst], sender: MemoryObjectSendStream[Burst | InputError]
 ) -> None:
     """Sends each burst, and last of all any damage."""
-    async with Threads(1, "decode") as thread:
-        try:
-            while burst := await thread.run(next, pending, None):
-                await sender.send(burst)
-        except InputError as error:
-            await sender.send(error)
-        finally:
-            sender.close()
-            with anyio.CancelScope(shield=True):
-                await thread.run(pending.close)
+    async with Threads(1, "decode") as thread, thread.iterate(pending) as decoded:
+        with sender:
+            try:
+                async for burst in decoded:
+                    await sender.send(burst)
+            except InputError as error:
+                await sender.send(error)
 
 
-def _runs(shots: Iterator[Shot], frame_rate: float | None) -> Iterator[list[Shot]]:
-    run: list[Shot] = []
+def _runs(shots: Iterator[TimedFrame], frame_rate: float | None) -> Iterator[list[TimedFrame]]:
+    run: list[TimedFrame] = []
     probed, damage = -math.inf, None
     try:
         for shot in shots:
@@ -74,7 +70,7 @@ def _runs(shots: Iterator[Shot], frame_rate: float | None) -> Iterator[list[Shot
         raise damage
 
 
-def _samples(shot: Shot, rate: float | None) -> range:
+def _samples(shot: TimedFrame, rate: float | None) -> range:
     if not rate:
         return range(0)
     return range(math.ceil((shot.time - TICK) * rate), math.ceil((shot.until - TICK) * rate))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from stages.ocr.geometry import Rect
-from stages.shapes.tensors import Array
+from streamocr.stages.ocr.geometry import Rect
+from streamocr.stages.shapes.tensors import Array
 
 WORKING_SIDE = 1200
 CELL = 8  # reduced pixels; only every second row of them is kept

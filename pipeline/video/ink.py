@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from pipeline.video.lens import ROOM, Lens, margin_shade
-from stages.shapes.tensors import Array
+from streamocr.pipeline.video.lens import ROOM, Lens, margin_shade
+from streamocr.stages.shapes.tensors import Array
 
 PLAIN = 24  # the spread of a background that counts as one colour
 SAMPLES = 128

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from stages.ocr.geometry import Quad, Rect, length, letter_size
-from stages.shapes.tensors import Array
+from streamocr.stages.ocr.geometry import Quad, Rect, length, letter_size
+from streamocr.stages.shapes.tensors import Array
 
 WORKING_HEIGHT = 32  # thicker lines are sampled sparsely
 FAINTEST = 12  # levels of luma; below this, strokes cannot be told from noise

@@ -10,15 +10,15 @@ from typing import Any
 
 import anyio
 
-from pipeline.records import Checkpoint, Error, Frame, Gap, Open, Record, Span
-from pipeline.sources.faults import as_fault
-from pipeline.sources.progress import Progress
-from pipeline.sources.remote import LiveClock, Remote
-from pipeline.sources.urls import Url
-from pipeline.video.job import Job
-from pipeline.video.session import Session
-from pipeline.video.spans import SpanBook
-from stages.errors import InputError
+from streamocr.pipeline.records import Checkpoint, Error, Frame, Gap, Open, Record, Span
+from streamocr.pipeline.sources.faults import as_fault
+from streamocr.pipeline.sources.network.remote import LiveClock, RemoteVideo
+from streamocr.pipeline.sources.network.urls import Url
+from streamocr.pipeline.sources.progress import Progress
+from streamocr.pipeline.video.context import VideoContext
+from streamocr.pipeline.video.session import Session
+from streamocr.pipeline.video.spans import SpanBook
+from streamocr.stages.errors import InputError
 
 FIRST_WAIT = 0.5  # seconds before connecting again; it doubles
 STEADY = 10.0  # seconds of video after which the waits start over
@@ -27,19 +27,23 @@ LASTING = ("outside", "too_large")  # faults that no later connection would mend
 log = logging.getLogger("streamocr")
 
 
-async def read_url(job: Job, url: Url, resume: Checkpoint | None) -> None:
+async def read_url(context: VideoContext) -> None:
+    admitted, url = context.admitted, context.admitted.source.content
+    assert isinstance(url, Url)
     async with AsyncExitStack() as turn:
         if not url.is_surely_live:
-            await turn.enter_async_context(job.downloads)
-        if not job.stopping.is_set():
-            await _Camera(job, url, resume, turn).run()
+            await turn.enter_async_context(admitted.turns.downloads)
+        if not admitted.stop.requested:
+            await _Camera(context, url, admitted.cursor.checkpoint, turn).run()
 
 
 class _Camera:
     """Gives up its `turn` among the downloads as soon as it proves to be live, or down."""
 
-    def __init__(self, job: Job, url: Url, resume: Checkpoint | None, turn: AsyncExitStack) -> None:
-        self._job, self._url, self._settings = job, url, job.reader.settings
+    def __init__(
+        self, context: VideoContext, url: Url, resume: Checkpoint | None, turn: AsyncExitStack
+    ) -> None:
+        self._context, self._url, self._settings = context, url, context.reader.options
         self._resume = resume
         self._clock = LiveClock()
         self._progress = Progress(0, None, "seconds", url.may_be_live, connected=False)
@@ -56,7 +60,7 @@ class _Camera:
         if self._resume and self._resume.shown_at:
             await self._take_up(self._resume, self._resume.shown_at)
         try:
-            while (fault := await self._attempt()) and not self._job.stopping.is_set():
+            while (fault := await self._attempt()) and not self._context.admitted.stop.requested:
                 await self._go_down(fault)
                 if not await self._pause():
                     break
@@ -68,11 +72,11 @@ class _Camera:
     async def _attempt(self) -> InputError | None:
         """One connection, and why it was lost. Raises what another would not mend."""
         start = self._resume.time if self._resume else self._settings.start or 0.0
-        remote = Remote(self._url, self._settings, self._clock, start, self._reached)
+        remote = RemoteVideo(self._url, self._settings, self._clock, start, self._reached)
         connection, dropped, began = remote.connection, self._progress.dropped, self._clock.now()
 
         async def emit(record: Record) -> None:
-            await self._job.emit(self._stamped(record) if connection.is_live else record)
+            await self._context.emit(self._stamped(record) if connection.is_live else record)
 
         async def advancing(start: float, until: float) -> None:
             assert connection.header
@@ -85,11 +89,11 @@ class _Camera:
             else:
                 self._report(total=connection.header.seconds, live=False)
 
-        session = Session(replace(self._job, emit=emit), advancing, self._resume, self._next_id)
+        session = Session(replace(self._context, emit=emit), advancing, self._resume, self._next_id)
         try:
-            await session.play(remote.shots(), 0, connection.stop)
+            await session.play(remote, 0)
         except Exception as failure:
-            fault = as_fault(failure, self._job.name)
+            fault = as_fault(failure, self._context.name)
             if fault.code in LASTING or self._is_no_camera(remote, fault):
                 raise fault from None
             self._wait = FIRST_WAIT if self._reached - began > STEADY else self._wait
@@ -98,7 +102,7 @@ class _Camera:
             self._next_id = session.book.next_id
         return None
 
-    def _is_no_camera(self, remote: Remote, fault: InputError) -> bool:
+    def _is_no_camera(self, remote: RemoteVideo, fault: InputError) -> bool:
         if header := remote.connection.header:
             return header.finite
         answered = fault.code not in ("unreachable", "silent")
@@ -107,12 +111,12 @@ class _Camera:
 
     async def _go_down(self, fault: InputError) -> None:
         await self._turn.aclose()
-        name, told = self._job.name, self._progress.problem
+        name, told = self._context.name, self._progress.problem
         self._report(connected=False, problem=str(fault), lag=0.0)
         self._begin_outage(fault.code)
         begins, refused = told is None, fault.code == "unauthorized"
         if (begins and not self._reached) or (refused and told != str(fault)):
-            await self._job.emit(Error(name, fault.code, f"{fault}; still trying"))
+            await self._context.emit(Error(name, fault.code, f"{fault}; still trying"))
         elif begins:
             log.warning("%s: %s; connecting again", name, fault)
         if refused:  # cameras lock an account that keeps failing
@@ -122,21 +126,21 @@ class _Camera:
         """Whether to try again. Cameras that failed together do not come back in step."""
         wait = min(self._wait, self._settings.video.longest_retry) * random.uniform(0.8, 1)
         left = (self._settings.end or math.inf) - self._clock.now()
-        with anyio.move_on_after(min(wait, left)):
-            await self._job.stopping.wait()
+        with self._context.admitted.stop.cancelling():
+            await anyio.sleep(min(wait, left))
         self._wait *= 2
-        return left > wait and not self._job.stopping.is_set()
+        return left > wait and not self._context.admitted.stop.requested
 
     def _begin_outage(self, reason: str) -> None:
         self._clock.running, since = True, self._reached
-        gap = Gap(self._job.name, since, since, reason, started_at=self._clock.wall(since))
+        gap = Gap(self._context.name, since, since, reason, started_at=self._clock.wall(since))
         self._outage = self._outage or gap
 
     async def _end_outage(self, end: float) -> None:
         gap, self._outage = self._outage, None
         if gap:
             end = round(max(end, gap.start), 6)
-            await self._job.emit(replace(gap, end=end, ended_at=self._clock.wall(end)))
+            await self._context.emit(replace(gap, end=end, ended_at=self._clock.wall(end)))
 
     async def _take_up(self, checkpoint: Checkpoint, shown_at: datetime) -> None:
         """What was on screen ended with the checkpoint, and the time since is a gap."""
@@ -144,8 +148,8 @@ class _Camera:
         self._clock = LiveClock(checkpoint.time + away)
         self._resume, self._reached, self._next_id = None, checkpoint.time, checkpoint.next_id
         self._started = {span.id: span.started_at for span in checkpoint.spans if span.started_at}
-        for record in SpanBook(self._job.name, self._settings.video, checkpoint).close():
-            await self._job.emit(self._stamped(record))
+        for record in SpanBook(self._context.name, self._settings.video, checkpoint).close():
+            await self._context.emit(self._stamped(record))
         self._begin_outage("stopped")
 
     def _stamped(self, record: Record) -> Record:
@@ -166,4 +170,4 @@ class _Camera:
 
     def _report(self, **changes: Any) -> None:
         self._progress = replace(self._progress, **changes)
-        self._job.report(self._progress)
+        self._context.admitted.report(self._progress)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pipeline.concurrency import gather
-from pipeline.reader import Reader
-from pipeline.regions import merged
-from stages.ocr.geometry import Quad, Rect, letter_size, thickness
-from stages.ocr.scaling import first_scale
-from stages.shapes.tensors import Array
+from streamocr.pipeline.engine.concurrency import gather
+from streamocr.pipeline.read.picture import PictureReader
+from streamocr.pipeline.regions import merged
+from streamocr.stages.ocr.geometry import Quad, Rect, letter_size, thickness
+from streamocr.stages.ocr.scaling import first_scale
+from streamocr.stages.shapes.tensors import Array
 
 WIDENINGS = 3
 AMPLE_HEIGHT = 40  # of a line, as the detector sees it
@@ -18,14 +18,14 @@ SMALL_LOOK = 32_000  # pixels; a look this cheap may as well be a close one
 
 
 async def new_quads(
-    reader: Reader,
+    reader: PictureReader,
     picture: Array,
     bounds: Sequence[Rect],
     is_known: Callable[[Quad], bool],
     areas: Sequence[Rect],
 ) -> list[Quad]:
     """The whole box of each line that reaches into `areas` and is not known yet."""
-    usual = first_scale(Rect.of(picture), reader.settings.video.megapixels)
+    usual = first_scale(Rect.of(picture), reader.options.video.megapixels)
 
     async def look(area: Rect) -> list[Quad]:
         scale = max(usual, min(math.sqrt(SMALL_LOOK / area.area), 1))

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
-from pipeline.video.edges import Evidence, Grid, gained_edges
-from stages.ocr.geometry import Rect
-from stages.shapes.tensors import Array
+from streamocr.pipeline.video.edges import Evidence, Grid, gained_edges
+from streamocr.stages.ocr.geometry import Rect
+from streamocr.stages.shapes.tensors import Array
 
 # The evidence that earns a look: on a quiet screen, and where looks keep finding nothing.
 STILL_EVIDENCE = 3, 9

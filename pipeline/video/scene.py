@@ -5,30 +5,32 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from pipeline.reader import ordered_lines
-from pipeline.records import Frame, Record
-from pipeline.regions import areas_of
-from pipeline.sources.shots import Shot
-from pipeline.video import subtitles, wording
-from pipeline.video.bursts import Burst
-from pipeline.video.job import Job
-from pipeline.video.looks import new_quads
-from pipeline.video.spans import SpanBook
-from pipeline.video.tracks import LONGEST_WAIT
-from pipeline.video.watcher import Plan, Watcher
-from stages.ocr.geometry import Quad, Rect
-from stages.ocr.orientation import Found
-from stages.shapes.tensors import Array
+from streamocr.pipeline.read.picture import ordered_lines
+from streamocr.pipeline.records import Frame, Record
+from streamocr.pipeline.regions import areas_of
+from streamocr.pipeline.sources.frames import TimedFrame
+from streamocr.pipeline.video import subtitles, wording
+from streamocr.pipeline.video.bursts import Burst
+from streamocr.pipeline.video.context import VideoContext
+from streamocr.pipeline.video.looks import new_quads
+from streamocr.pipeline.video.spans import SpanBook
+from streamocr.pipeline.video.tracks import LONGEST_WAIT
+from streamocr.pipeline.video.watcher import Plan, Watcher
+from streamocr.stages.ocr.geometry import Quad, Rect
+from streamocr.stages.ocr.orientation import ReadLine
+from streamocr.stages.shapes.tensors import Array
 
 
 class Scene:
-    def __init__(self, job: Job, book: SpanBook, first: Shot, resumed_at: float | None) -> None:
-        self._job = job
-        self._reader = reader = job.reader
-        self._settings = reader.settings.video
+    def __init__(
+        self, context: VideoContext, book: SpanBook, first: TimedFrame, resumed_at: float | None
+    ) -> None:
+        self._context = context
+        self._reader = reader = context.reader
+        self._settings = reader.options.video
         self._whole = Rect.of(first.luma)
-        self._by_position = self._settings.subtitles_only and not reader.settings.roi
-        regions = subtitles.BANDS if self._by_position else reader.settings.roi or ()
+        self._by_position = self._settings.subtitles_only and not reader.options.roi
+        regions = subtitles.BANDS if self._by_position else reader.options.roi or ()
         self._bounds = areas_of(regions, self._whole)
         self._watcher = Watcher(self._whole, self._bounds)
         self._book = book
@@ -49,7 +51,7 @@ class Scene:
 
     async def _give(self, records: Iterable[Record]) -> None:
         for record in records:
-            await self._job.emit(record)
+            await self._context.emit(record)
 
     def _watch(self, burst: Burst) -> tuple[Plan, bool]:
         now = burst.shots[-1]
@@ -59,7 +61,7 @@ class Scene:
         sweep = swept or bool(burst.samples)
         return self._watcher.probe(burst.evidence, held=burst.held, sweep=sweep), swept
 
-    async def _read(self, now: Shot, plan: Plan) -> list[Found]:
+    async def _read(self, now: TimedFrame, plan: Plan) -> list[ReadLine]:
         picture = await self._reader.engine.threads.run(now.rgb)
         detected = await self._detect(picture, plan.to_detect)
         quads = detected + _apart_from(detected, plan.to_read)
@@ -76,7 +78,7 @@ class Scene:
             quads = [quad for quad in quads if subtitles.stands_like_one(quad, self._whole)]
         return await self._reader.engine.threads.run(watcher.worth_reading, quads) if quads else []
 
-    def _conclude(self, burst: Burst, lines: Sequence[Found], swept: bool) -> list[Record]:
+    def _conclude(self, burst: Burst, lines: Sequence[ReadLine], swept: bool) -> list[Record]:
         now = burst.shots[-1]
         records: list[Record] = [*self._book.update(self._watcher.admit(lines), now.time)]
         repeated = now.time == self._resumed_at  # its records came before the checkpoint
@@ -89,10 +91,10 @@ class Scene:
         return records
 
     def _frames(self, burst: Burst) -> list[Frame]:
-        found = (Found(track.quad, track.reading) for track in self._watcher.tracks)
-        lines = ordered_lines(found, bool(self._reader.settings.words))
-        picture = burst.shots[-1].rgb() if self._job.pictures else None
-        return [replace(frame, picture=picture) for frame in self._job.frames(burst, lines)]
+        found = (ReadLine(track.quad, track.reading) for track in self._watcher.tracks)
+        lines = ordered_lines(found, bool(self._reader.options.words))
+        picture = burst.shots[-1].rgb() if self._context.reader.options.pictures else None
+        return [replace(frame, picture=picture) for frame in self._context.frames(burst, lines)]
 
 
 def _apart_from(taken: Sequence[Quad], quads: Sequence[Quad]) -> list[Quad]:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from stages.ocr.geometry import Quad, Rect
-from stages.ocr.recognition import Reading
+from streamocr.stages.ocr.geometry import Quad, Rect
+from streamocr.stages.ocr.recognition import Reading
 
 BLINK = 0.05  # seconds; a still line that is away for longer has appeared anew
 

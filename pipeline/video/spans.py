@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from pipeline.records import Checkpoint, Open, Span
-from pipeline.settings.sources import VideoSettings
-from pipeline.video import subtitles
-from pipeline.video.appearance import Appearance
-from pipeline.video.sighting import Sighting
+from streamocr.pipeline.config.sources import VideoSettings
+from streamocr.pipeline.records import Checkpoint, Open, Span
+from streamocr.pipeline.video import subtitles
+from streamocr.pipeline.video.appearance import Appearance
+from streamocr.pipeline.video.sighting import Sighting
 
 REDISCOVERY = 0.5  # seconds that it can take to find a line that is already there
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pipeline.video.ink import PLAIN, Ink
-from pipeline.video.lens import FAINTEST, IN_PLACE, Lens
-from stages.ocr.geometry import Quad
-from stages.shapes.tensors import Array
+from streamocr.pipeline.video.ink import PLAIN, Ink
+from streamocr.pipeline.video.lens import FAINTEST, IN_PLACE, Lens
+from streamocr.stages.ocr.geometry import Quad
+from streamocr.stages.shapes.tensors import Array
 
 CHANGE = 0.05  # of one character's ink: less than what tells 3 from 8, or C from G
 LEAST_CHANGE = 3  # pixels

@@ -1,7 +1,7 @@
 """What tells a subtitle from a watermark or a sign."""
 
-from pipeline.regions import Region
-from stages.ocr.geometry import Quad, Rect, length, thickness
+from streamocr.pipeline.regions import Region
+from streamocr.stages.ocr.geometry import Quad, Rect, length, thickness
 
 BANDS: tuple[Region, ...] = ((0, 0, 1, 0.22), (0, 0.55, 1, 0.45))
 LONGEST = 20.0  # seconds; what stays longer is a watermark

@@ -7,13 +7,13 @@ from typing import Protocol
 
 import numpy as np
 
-from pipeline.video.sighting import BLINK, Sighting
-from pipeline.video.strokes import Match, Strokes
-from pipeline.video.wording import quality
-from stages.ocr.geometry import Quad, Rect
-from stages.ocr.orientation import Found
-from stages.ocr.recognition import Reading
-from stages.shapes.tensors import Array
+from streamocr.pipeline.video.sighting import BLINK, Sighting
+from streamocr.pipeline.video.strokes import Match, Strokes
+from streamocr.pipeline.video.wording import quality
+from streamocr.stages.ocr.geometry import Quad, Rect
+from streamocr.stages.ocr.orientation import ReadLine
+from streamocr.stages.ocr.recognition import Reading
+from streamocr.stages.shapes.tensors import Array
 
 MOTION_MEMORY = 0.5  # seconds for which a line counts as still in motion
 MOTION_SLACK = 0.15
@@ -132,7 +132,7 @@ class _Change:
 class Track:
     """`similar` says that it takes over from a line that looks much the same."""
 
-    def __init__(self, found: Found, history: Sequence[Moment], *, similar: bool) -> None:
+    def __init__(self, found: ReadLine, history: Sequence[Moment], *, similar: bool) -> None:
         now = history[-1]
         self.strokes = Strokes(now.luma, found.quad)
         self.rect = self.read_at = Rect.around(found.quad)
@@ -234,7 +234,7 @@ class Track:
         if self._change:
             self.strokes.accept_background(now.luma, self._follower.offset)
         best = max([self.reading, *readings], key=quality)
-        self._found, self._change = Found(self._found.quad, best), None
+        self._found, self._change = ReadLine(self._found.quad, best), None
 
     def leaves_edges(self, now: Moment) -> bool:
         return self.strokes.leaves_edges(now.luma, self._follower.offset)

@@ -5,14 +5,14 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pipeline.regions import merged
-from pipeline.video.edges import Evidence, Grid
-from pipeline.video.novelty import Novelty
-from pipeline.video.sighting import Sighting
-from pipeline.video.strokes import Strokes
-from pipeline.video.tracks import MOSTLY, Moment, Track, trace_back
-from stages.ocr.geometry import Quad, Rect
-from stages.ocr.orientation import Found
+from streamocr.pipeline.regions import merged
+from streamocr.pipeline.video.edges import Evidence, Grid
+from streamocr.pipeline.video.novelty import Novelty
+from streamocr.pipeline.video.sighting import Sighting
+from streamocr.pipeline.video.strokes import Strokes
+from streamocr.pipeline.video.tracks import MOSTLY, Moment, Track, trace_back
+from streamocr.stages.ocr.geometry import Quad, Rect
+from streamocr.stages.ocr.orientation import ReadLine
 
 # Recent frames are kept to find the one on which a line first appeared.
 HISTORY_SECONDS = 2.0
@@ -101,7 +101,7 @@ class Watcher:
                 ready.append(quad)
         return ready
 
-    def expects(self, line: Found) -> bool:
+    def expects(self, line: ReadLine) -> bool:
         """Whether it stands where a short, still line of its size has just changed."""
         rect = Rect.around(line.quad)
         places = (track.rect for track in self._due if not track.moving)
@@ -112,7 +112,7 @@ class Watcher:
             for place in places
         )
 
-    def admit(self, lines: Sequence[Found]) -> list[Sighting]:
+    def admit(self, lines: Sequence[ReadLine]) -> list[Sighting]:
         """Takes what was read since `probe`. Gives every live sighting, and those now ended."""
         now = self._history[-1]
         replaced: dict[Track, float] = {}
@@ -144,13 +144,13 @@ class Watcher:
     def finish(self) -> list[Sighting]:
         return [track.ended(self._history[-1]) for track in self.tracks]
 
-    def _confirm(self, tracks: Sequence[Track], line: Found) -> None:
+    def _confirm(self, tracks: Sequence[Track], line: ReadLine) -> None:
         for track in tracks:
             same = track.reading.letters == line.reading.letters
             track.confirm(self._history[-1], [line.reading] if same else [])
         self._due = [track for track in self._due if track not in tracks]
 
-    def _begin(self, line: Found, earlier: Sequence[Track]) -> Track:
+    def _begin(self, line: ReadLine, earlier: Sequence[Track]) -> Track:
         """A new track, which starts no sooner than the lines that it replaces changed."""
         now = self._history[-1]
         track = Track(line, list(self._history), similar=any(old.kept > MOSTLY for old in earlier))
@@ -198,7 +198,7 @@ class Watcher:
         return bool(abs(follower.offset[1]) > max(abs(follower.offset[0]), 1))
 
 
-def _is_succeeded(track: Track, line: Found) -> bool:
+def _is_succeeded(track: Track, line: ReadLine) -> bool:
     """Whether `line` stands in the track's place, or is its text that has slipped away from it."""
     if track.moving and track.kept < MOSTLY:
         return track.reading.letters == line.reading.letters
@@ -210,7 +210,7 @@ def _is_succeeded(track: Track, line: Found) -> bool:
     return same_row and shared.width > 0.5 * min(old.width, new.width)
 
 
-def _rewrites(line: Found, intact: Sequence[Track]) -> bool:
+def _rewrites(line: ReadLine, intact: Sequence[Track]) -> bool:
     """Whether a reading says more than lines that kept all their ink.
 
     Otherwise the detector has only split or joined them differently this time.

@@ -2,7 +2,7 @@
 
 from difflib import SequenceMatcher
 
-from stages.ocr.recognition import Reading
+from streamocr.stages.ocr.recognition import Reading
 
 SURE = 0.75
 STRAIGHT_LINES = "17AEFHIKLMNTVWXYZilvxy一二三十丨人入工王口"

@@ -4,8 +4,8 @@ import re
 from importlib import metadata, util
 from pathlib import Path
 
-from stages.devices.protocol import Device, DeviceOptions
-from stages.errors import SetupError
+from streamocr.stages.devices.protocol import Device, DeviceOptions
+from streamocr.stages.errors import SetupError
 
 NAMES = "auto, cpu, onnxruntime, cuda[:N,...] or ascend[:N,...]"
 
@@ -13,16 +13,16 @@ NAMES = "auto, cpu, onnxruntime, cuda[:N,...] or ascend[:N,...]"
 def open_device(name: str, options: DeviceOptions) -> Device:
     kind, cards = parse_device(_found() if name == "auto" else name)
     if kind == "cpu":
-        from stages.devices.openvino import OpenVinoDevice
+        from streamocr.stages.devices.openvino import OpenVinoDevice
 
         return OpenVinoDevice(options)
     if options.precision == "int8":
         raise SetupError(f"precision int8 is for --device cpu; {kind} takes fp16 or fp32")
     if kind == "ascend":
-        from stages.devices.ascend.device import AscendDevice
+        from streamocr.stages.devices.ascend.device import AscendDevice
 
         return AscendDevice(cards, options)
-    from stages.devices.onnxruntime import CUDA, OnnxRuntimeDevice
+    from streamocr.stages.devices.onnxruntime import CUDA, OnnxRuntimeDevice
 
     return OnnxRuntimeDevice(CUDA if kind == "cuda" else options.provider, cards, options)
 
@@ -38,7 +38,7 @@ def parse_device(name: str) -> tuple[str, list[int]]:
 
 def _found() -> str:
     if util.find_spec("acl"):
-        from stages.devices.ascend.runtime import card_count
+        from streamocr.stages.devices.ascend.runtime import card_count
 
         if card_count():
             return "ascend"

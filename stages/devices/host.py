@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stages.errors import ModelError
-from stages.models.model import Model
-from stages.shapes.tensors import Shapes, Signature, Tensors, view
+from streamocr.stages.errors import ModelError
+from streamocr.stages.models.model import Model
+from streamocr.stages.shapes.tensors import Shapes, Signature, Tensors, view
 
 
 class HostSlot:

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from stages.devices.cores import usable_cores
-from stages.devices.host import HostSlot, onnx_only
-from stages.devices.protocol import DeviceOptions
-from stages.errors import DeviceLostError, ModelError, SetupError
-from stages.models.cache import fingerprint, publish
-from stages.models.model import AVERAGES, Model
-from stages.shapes.gears import Gears
-from stages.shapes.tensors import Tensors
+from streamocr.stages.devices.cores import usable_cores
+from streamocr.stages.devices.host import HostSlot, onnx_only
+from streamocr.stages.devices.protocol import DeviceOptions
+from streamocr.stages.errors import DeviceLostError, ModelError, SetupError
+from streamocr.stages.models.cache import fingerprint, publish
+from streamocr.stages.models.model import AVERAGES, Model
+from streamocr.stages.shapes.gears import Gears
+from streamocr.stages.shapes.tensors import Tensors
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 LANES_A_CARD = 2
@@ -44,7 +44,7 @@ class OnnxRuntimeDevice:
     def description(self) -> str:
         cards = ",".join(map(str, self._cards))
         name = f"cuda:{cards}" if self._provider == CUDA else f"onnxruntime: {self._provider}"
-        return f"{name}, ONNX Runtime {self._runtime.__version__}, {self.lanes} streams"
+        return f"{name}, ONNX Runtime {self._runtime.__version__}, {self.lanes} lanes"
 
     def convert(self, models: Sequence[Model]) -> list[Model]:
         return [self._halved(m) if self._wants_fp16(m) else m for m in map(onnx_only, models)]
@@ -84,7 +84,7 @@ class OnnxRuntimeDevice:
     def _halved(self, model: Model) -> Model:
         from onnxruntime.transformers.float16 import DEFAULT_OP_BLOCK_LIST, convert_float_to_float16
 
-        from stages.models.graph import load  # onnx is slow to import
+        from streamocr.stages.models.graph import load  # onnx is slow to import
 
         key = fingerprint((self._runtime.__version__, AVERAGES), model.path, *model.weights)
         path = self._options.cache / "graphs" / f"{model.name}-{key}-fp16.onnx"

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-from stages.models.model import Model
-from stages.shapes.tensors import Shapes, Signature, Tensors
+from streamocr.stages.models.model import Model
+from streamocr.stages.shapes.tensors import Shapes, Signature, Tensors
 
 Precision = Literal["auto", "fp32", "fp16", "int8"]
 

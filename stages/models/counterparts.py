@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from stages.models.model import Operator
-from stages.shapes.tensors import TensorSpec
+from streamocr.stages.models.model import Operator
+from streamocr.stages.shapes.tensors import TensorSpec
 
 OPSET = helper.make_opsetid("", 18)
 

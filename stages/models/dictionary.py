@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from stages.errors import ModelError
+from streamocr.stages.errors import ModelError
 
 DESCRIPTION = "inference.yml"
 

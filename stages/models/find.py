@@ -3,15 +3,17 @@
 import re
 from pathlib import Path
 
-from stages.errors import ModelError
-from stages.models.catalog import LANGUAGES, SCRIPTS, TIERS, repositories
-from stages.models.model import CONVERTED, Role
+from streamocr.stages.errors import ModelError
+from streamocr.stages.models.catalog import LANGUAGES, SCRIPTS, TIERS, repositories
+from streamocr.stages.models.model import CONVERTED, Role
 
 
 def find_model(role: Role, models: str, language: str | None, *, download: bool = True) -> Path:
     script = LANGUAGES[language] if language and role == "recognizer" else None
     if models in TIERS:
-        from stages.models.hub import fetch  # slow to import, and a folder does not need it
+        from streamocr.stages.models.hub import (
+            fetch,  # slow to import, and a folder does not need it
+        )
 
         detector, recognizer = repositories(models, script)
         return fetch(detector if role == "detector" else recognizer, download=download)
@@ -19,6 +21,12 @@ def find_model(role: Role, models: str, language: str | None, *, download: bool 
     if not folder.is_dir():
         raise ModelError(f"models: '{models}' is neither a folder nor one of {', '.join(TIERS)}")
     return _pick(folder, role[:3], script)
+
+
+def folder_for(role: Role, language: str | None) -> str:
+    """A name under which `find_model` knows the model."""
+    script = LANGUAGES[language] if language and role == "recognizer" else None
+    return f"{script}_rec" if script else role[:3]
 
 
 def _files(folder: Path, suffix: str) -> list[Path]:

@@ -11,10 +11,10 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 
-from stages.errors import ModelError
-from stages.models.dictionary import alphabet_beside, alphabet_of
-from stages.models.model import KERNELS, TEXT_SCORE, Role
-from stages.shapes.gears import INPUT
+from streamocr.stages.errors import ModelError
+from streamocr.stages.models.dictionary import alphabet_beside, alphabet_of
+from streamocr.stages.models.model import KERNELS, TEXT_SCORE, Role
+from streamocr.stages.shapes.gears import INPUT
 
 RANKS = {"detector": 4, "recognizer": 3}
 

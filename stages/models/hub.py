@@ -5,8 +5,8 @@ from pathlib import Path
 
 from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
-from stages.errors import ModelError
-from stages.models.catalog import OWNER, PINS
+from streamocr.stages.errors import ModelError
+from streamocr.stages.models.catalog import OWNER, PINS
 
 
 def fetch(repository: str, *, download: bool) -> Path:

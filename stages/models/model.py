@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from stages.shapes.gearbox import Gearbox
-from stages.shapes.tensors import Signature
+from streamocr.stages.shapes.gearbox import Gearbox
+from streamocr.stages.shapes.tensors import Signature
 
 Role = Literal["detector", "recognizer"]
 Attribute = bool | int | float | str | Sequence[int] | Sequence[float]

@@ -8,18 +8,18 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from stages.errors import ModelError
-from stages.models import graph
-from stages.models.cache import fingerprint, publish
-from stages.models.counterparts import counterpart
-from stages.models.model import CONVERTED, Attribute, Operator
-from stages.shapes.profiles import Profiles
-from stages.shapes.tensors import Axis, Signature, TensorSpec
+from streamocr.stages.errors import ModelError
+from streamocr.stages.models import graph
+from streamocr.stages.models.cache import fingerprint, publish
+from streamocr.stages.models.counterparts import counterpart
+from streamocr.stages.models.model import CONVERTED, Attribute, Operator
+from streamocr.stages.shapes.profiles import Profiles
+from streamocr.stages.shapes.tensors import Axis, Signature, TensorSpec
 
 Ports = Mapping[str, str | Sequence[str]]
 
 
-class Found(NamedTuple):
+class Described(NamedTuple):
     path: Path
     signature: Signature
     outputs: Sequence[str] = ()
@@ -27,11 +27,11 @@ class Found(NamedTuple):
     weights: Sequence[Path] = ()
 
 
-def described(path: Path, profiles: Profiles | None) -> Found:
+def described(path: Path, profiles: Profiles | None) -> Described:
     if not path.is_file():
         raise ModelError(f"there is no model file {path}")
     if path.suffix == CONVERTED:  # its gears are read from it as it is loaded
-        return Found(path, Signature({}))
+        return Described(path, Signature({}))
     network = graph.load(path, weights=False).graph
     inputs = {value.name: _spec(value, path) for value in graph.inputs_of(network)}
     if not inputs or not network.output:
@@ -42,7 +42,7 @@ def described(path: Path, profiles: Profiles | None) -> Found:
     weights = sorted({path.parent / entry.value for entry in entries if entry.key == "location"})
     if missing := [file for file in weights if not file.is_file()]:
         raise ModelError(f"{path} keeps its weights in {missing[0]}, which is missing")
-    return Found(path, signature, outputs, weights=weights)
+    return Described(path, signature, outputs, weights=weights)
 
 
 def operator(
@@ -52,7 +52,7 @@ def operator(
     attributes: Mapping[str, Attribute],
     profiles: Profiles | None,
     cache: Path,
-) -> Found:
+) -> Described:
     declared = {name: TensorSpec(dtype, ()) for name, dtype in _numbered(inputs).items()}
     if not profiles or len(profiles.inputs) < len(declared):
         raise ValueError(f"the operator needs an input_shape for {', '.join(declared)}")
@@ -60,7 +60,7 @@ def operator(
     path = cache / "graphs" / f"{type}-{fingerprint((signature, wanted))}.onnx"
     if not path.exists() and (same := counterpart(wanted, signature.inputs)):
         publish(path, same.SerializeToString())
-    return Found(path, signature, list(wanted.outputs), wanted)
+    return Described(path, signature, list(wanted.outputs), wanted)
 
 
 def _numbered(ports: Ports) -> dict[str, str]:

@@ -4,12 +4,12 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from stages.errors import ModelError
-from stages.models.cache import fingerprint, publish
-from stages.models.calibration import suits
-from stages.models.dictionary import DESCRIPTION, alphabet_beside
-from stages.models.model import CONVERTED, Model, Role
-from stages.shapes.gears import Gears
+from streamocr.stages.errors import ModelError
+from streamocr.stages.models.cache import fingerprint, publish
+from streamocr.stages.models.calibration import suits
+from streamocr.stages.models.dictionary import DESCRIPTION, alphabet_beside
+from streamocr.stages.models.model import CONVERTED, Model, Role
+from streamocr.stages.shapes.gears import Gears
 
 RECIPE = 2  # raise it whenever `graph.rewrite` changes what it makes
 
@@ -29,7 +29,7 @@ def prepare_model(
         path = cache / "graphs" / f"{role}-{key}.onnx"
         facts_path = path.with_suffix(".json")
         if not (path.exists() and facts_path.exists()):
-            from stages.models.graph import free_height, rewrite  # onnx is slow to import
+            from streamocr.stages.models.graph import free_height, rewrite  # onnx is slow to import
 
             model, alphabet = rewrite(source, role, pixel_type, threshold)
             outputs = [value.name for value in model.graph.output]

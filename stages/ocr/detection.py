@@ -8,12 +8,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from stages.ocr.geometry import Quad, Rect, turned
-from stages.ocr.paper import is_blank
-from stages.shapes.gearbox import Layout
-from stages.shapes.gears import Size
-from stages.shapes.tensors import Array
-from stages.task import Part, Sample
+from streamocr.stages.ocr.geometry import Quad, Rect, turned
+from streamocr.stages.ocr.paper import is_blank
+from streamocr.stages.shapes.gearbox import Layout
+from streamocr.stages.shapes.gears import Size, Wanted
+from streamocr.stages.shapes.tensors import Array
+from streamocr.stages.task import Part, Sample
 
 Corners = Sequence[tuple[float, float]]
 
@@ -26,6 +26,7 @@ class View(NamedTuple):
 
     pixels: Array
     scale: float
+    squeeze: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Detection:
 
     def sample(self, view: View) -> Sample:
         pixels = view.pixels
-        size = Size(*(max(round(side * view.scale), 1) for side in pixels.shape[:2]))
+        height, width = (max(round(side * view.scale), 1) for side in pixels.shape[:2])
+        size = Wanted(height, width, view.squeeze)
         # Padding in the colour of the border draws no edge for the network to find.
         border = np.concatenate([pixels[-1, ::4], pixels[::4, -1]])
         return Sample(pixels, size, tuple(map(int, np.median(border, axis=0))))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stages.shapes.tensors import Array
+from streamocr.stages.shapes.tensors import Array
 
 Quad: TypeAlias = Array
 TURNS = [np.roll(range(4), -quarters) for quarters in range(4)]  # np.roll is slow on so little

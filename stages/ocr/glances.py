@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from stages.ocr.geometry import Quad, aspect
-from stages.ocr.orientation import DOUBTFUL, Found
+from streamocr.stages.ocr.geometry import Quad, aspect
+from streamocr.stages.ocr.orientation import DOUBTFUL, ReadLine
 
 # Lengths are in line heights. Signs and captions are the hardest text and cost next to nothing,
 # so only a picture with a few sentences' worth is glanced at.
@@ -19,7 +19,7 @@ def worth_a_glance(quads: Sequence[Quad]) -> bool:
     return len(quads) > 2 and sum(map(aspect, quads)) >= ENOUGH_TEXT
 
 
-def needs_care(line: Found) -> bool:
+def needs_care(line: ReadLine) -> bool:
     """Weighs the wrong letters to be expected against the cost of reading the line again."""
     quad, reading = line
     scored = zip(reading.letters, reading.scores, strict=True)

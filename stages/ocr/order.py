@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stages.ocr.geometry import Quad
-from stages.shapes.tensors import Array
+from streamocr.stages.ocr.geometry import Quad
+from streamocr.stages.shapes.tensors import Array
 
 LEFT, TOP, RIGHT, BOTTOM = range(4)
 PROSE_ASPECT = 9  # a line of prose is at least this many times as long as it is tall

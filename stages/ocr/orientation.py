@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stages.ocr.geometry import Quad, aspect, length, thickness, turned
-from stages.ocr.recognition import Reading
+from streamocr.stages.ocr.geometry import Quad, aspect, length, thickness, turned
+from streamocr.stages.ocr.recognition import Reading
 
 TALL = 1.5
 DOUBTFUL = 0.8
@@ -14,7 +14,7 @@ MARGIN = 0.15
 FEWEST_LETTERS = 0.75  # for each thickness of length; square Chinese ones give about 1.3
 
 
-class Found(NamedTuple):
+class ReadLine(NamedTuple):
     quad: Quad
     reading: Reading
 
@@ -39,7 +39,7 @@ def likeliest(quad: Quad) -> Quad:
     return turned(quad, 1) if thickness(quad) >= TALL * length(quad) else quad
 
 
-def doubted_alone(found: Sequence[Found]) -> list[Retry]:
+def doubted_alone(found: Sequence[ReadLine]) -> list[Retry]:
     retries = []
     for line, (quad, reading) in enumerate(found):
         if found[line].fit < DOUBTFUL and length(quad) >= TALL * thickness(quad):
@@ -50,7 +50,7 @@ def doubted_alone(found: Sequence[Found]) -> list[Retry]:
     return retries
 
 
-def doubted_by_page(found: Sequence[Found]) -> list[Retry]:
+def doubted_by_page(found: Sequence[ReadLine]) -> list[Retry]:
     """On a turned page, short lines such as "961" read well either way, and follow the rest."""
     headings = [_heading(quad) for quad, _ in found]
     weights = [len(reading.letters) * (reading.score >= DOUBTFUL) for _, reading in found]
@@ -66,8 +66,8 @@ def doubted_by_page(found: Sequence[Found]) -> list[Retry]:
 
 
 def settled(
-    found: Sequence[Found], retries: Sequence[Retry], again: Sequence[Found]
-) -> list[Found]:
+    found: Sequence[ReadLine], retries: Sequence[Retry], again: Sequence[ReadLine]
+) -> list[ReadLine]:
     best = list(found)
     for retry, other in zip(retries, again, strict=True):
         if other.reading.score >= retry.least and other.fit >= best[retry.line].fit + retry.margin:

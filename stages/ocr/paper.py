@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stages.ocr.geometry import Rect
-from stages.shapes.tensors import Array
+from streamocr.stages.ocr.geometry import Rect
+from streamocr.stages.shapes.tensors import Array
 
 FAINTEST_INK = 6  # levels in any one channel; the detector sees nothing that is fainter
 # In pixels as the detector sees them. On less paper than this, its boxes come out loose.

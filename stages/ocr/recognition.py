@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from stages.models.model import Model
-from stages.ocr.geometry import Quad, aspect, length, thickness
-from stages.shapes.gearbox import Layout
-from stages.shapes.gears import INPUT, Size
-from stages.shapes.tensors import Array
-from stages.task import Part, Sample
+from streamocr.stages.models.model import Model
+from streamocr.stages.ocr.geometry import Quad, aspect, length, thickness
+from streamocr.stages.shapes.gearbox import Layout
+from streamocr.stages.shapes.gears import INPUT, Wanted
+from streamocr.stages.shapes.tensors import Array
+from streamocr.stages.task import Part, Sample
 
 HEIGHT = 48
 # A glance sees about half the pixels: the line is lower and narrower, and its margins are trimmed.
@@ -37,6 +37,7 @@ class Crop(NamedTuple):
     quad: Quad
     glance: bool = False
     """Whether a quick reading will do, where the model has gears for one."""
+    squeeze: float = 0.0
 
 
 class Reading(NamedTuple):
@@ -74,7 +75,7 @@ class Recognition:
             margin = (quad[3] - quad[0]) * GLANCE_TRIM
             quad = quad + np.array([margin, margin, -margin, -margin])
             height, width = GLANCE_HEIGHT, width * GLANCE_WIDTH
-        size = Size(height, max(round(width), STEP))
+        size = Wanted(height, max(round(width), STEP), crop.squeeze)
         return Sample(_straightened(crop.picture, quad), size, MID_GREY)
 
     def decode(self, crop: Crop, layout: Layout, parts: Sequence[Part]) -> Reading:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stages.ocr.detection import View
-from stages.ocr.geometry import Quad, Rect, length, thickness
+from streamocr.stages.ocr.detection import View
+from streamocr.stages.ocr.geometry import Quad, Rect, length, thickness
 
 SHORT_SIDE = 544  # a long screenshot is tiled rather than shrunk below this
 SMALLEST_SCALE = 0.25

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from stages.ocr.geometry import Quad, aspect
-from stages.ocr.orientation import Found
-from stages.ocr.recognition import Reading
-from stages.shapes.tensors import Array
+from streamocr.stages.ocr.geometry import Quad, aspect
+from streamocr.stages.ocr.orientation import ReadLine
+from streamocr.stages.ocr.recognition import Reading
+from streamocr.stages.shapes.tensors import Array
 
 # Chinese and Japanese have no spaces, so each of their characters is a word.
 UNSPACED = "\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff0f\uff1a-\uff20\U00020000-\U000323af"
@@ -16,7 +16,7 @@ WORD = re.compile(f"[{UNSPACED}]|[^ {UNSPACED}]+")
 REACH = 0.4
 
 
-def words_of(line: Found) -> list[Found]:
+def words_of(line: ReadLine) -> list[ReadLine]:
     """In the order of the text. Each is as thick as the line, and turned as it is."""
     quad, reading = line
     # A reading that was joined from several, or restored, no longer knows its places.
@@ -28,7 +28,7 @@ def words_of(line: Found) -> list[Found]:
         words.append(Reading(text, reading.scores[own], places[own]))
     extents = np.array([(min(word.places), max(word.places)) for word in words])
     edges = _widened(extents, REACH / aspect(quad))
-    return [Found(_part(quad, *pair), word) for pair, word in zip(edges, words, strict=True)]
+    return [ReadLine(_part(quad, *pair), word) for pair, word in zip(edges, words, strict=True)]
 
 
 def _widened(extents: Array, reach: float) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from stages.shapes.tensors import Array, Shapes, Signature
+from streamocr.stages.shapes.tensors import Array, Shapes, Signature
 
 
 class Tile(NamedTuple):

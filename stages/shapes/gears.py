@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple, Self
 
-from stages.errors import ModelError
-from stages.shapes.gearbox import Layout, Tile
-from stages.shapes.tensors import Array, Shapes, Signature
+from streamocr.stages.errors import ModelError
+from streamocr.stages.shapes.gearbox import Layout, Tile
+from streamocr.stages.shapes.tensors import Array, Shapes, Signature
 
 INPUT = "pixels"
 CHANNELS = 3
@@ -22,6 +22,18 @@ MOST_STRETCH = 2  # of one side against the other; past it, letters lose their s
 class Size(NamedTuple):
     height: int
     width: int
+
+
+class Wanted(NamedTuple):
+    """The size at which a model should see a picture.
+
+    A side may shrink by up to `squeeze` of its length to fit a smaller gear, which is cheaper than
+    padding to the next.
+    """
+
+    height: int
+    width: int
+    squeeze: float = 0.0
 
 
 class Gear(NamedTuple):
@@ -57,14 +69,9 @@ def grid(
 
 @dataclass(frozen=True)
 class Gears:
-    """A picture takes the smallest gear that holds it, or is tiled.
-
-    A side shrinks by up to `squeeze` of its length to fit a smaller gear, which is cheaper than
-    padding to the next. Tiles share at least `overlap` pixels.
-    """
+    """A picture takes the smallest gear that holds it, or tiles that share `overlap` pixels."""
 
     all: Sequence[Gear]
-    squeeze: float = 0.0
     overlap: int = 0
 
     @cached_property
@@ -92,9 +99,9 @@ class Gears:
     def gear(self, cell: Size, batch: int) -> Gear:
         return Gear(batch, *cell)
 
-    def lay_out(self, wanted: Size) -> Layout:
+    def lay_out(self, wanted: Wanted) -> Layout:
         widest = {cell.height: cell.width for cell in self._batches}
-        needed = min(wanted.width * (1 - self.squeeze), max(widest.values()))
+        needed = min(wanted.width * (1 - wanted.squeeze), max(widest.values()))
         layout = self._laid_out(wanted, [side for side in widest if widest[side] >= needed])
         if len(layout.tiles) == 1:
             return layout
@@ -102,21 +109,21 @@ class Gears:
         layouts = (layout, self._laid_out(wanted, list(widest)))
         return min(layouts, key=lambda it: len(it.tiles) * math.prod(it.cell))
 
-    def _laid_out(self, wanted: Size, heights: Sequence[int]) -> Layout:
-        height, cell_height, tops = self._cut(wanted.height, heights)
+    def _laid_out(self, wanted: Wanted, heights: Sequence[int]) -> Layout:
+        height, cell_height, tops = self._cut(wanted.height, wanted.squeeze, heights)
         widths = [cell.width for cell in self._batches if cell.height == cell_height]
-        width, cell_width, lefts = self._cut(wanted.width, widths)
+        width, cell_width, lefts = self._cut(wanted.width, wanted.squeeze, widths)
         tiles = tuple(
             Tile(top, left, min(cell_height, height - top), min(cell_width, width - left))
             for top, left in product(tops, lefts)
         )
         return Layout(Size(height, width), Size(cell_height, cell_width), tiles)
 
-    def _cut(self, length: int, sides: Sequence[int]) -> tuple[int, int, range]:
+    def _cut(self, length: int, squeeze: float, sides: Sequence[int]) -> tuple[int, int, range]:
         """Along one axis: the final length, the gear's side, and where the tiles start."""
         above = bisect_left(sides, length)
         exact = above < len(sides) and sides[above] == length
-        if above and not exact and sides[above - 1] >= length * (1 - self.squeeze):
+        if above and not exact and sides[above - 1] >= length * (1 - squeeze):
             return sides[above - 1], sides[above - 1], range(1)
         if above < len(sides):
             return length, sides[above], range(1)
@@ -131,16 +138,16 @@ class Gears:
 class NearestGears(Gears):
     """Ascend's rule for detection: stretch to the gear whose long side is nearest, never tile."""
 
-    def lay_out(self, wanted: Size) -> Layout:
+    def lay_out(self, wanted: Wanted) -> Layout:
         cell = min(
             self._batches,
             key=lambda cell: (
-                abs(max(cell) - max(wanted)),
+                abs(max(cell) - max(wanted[:2])),
                 max(cell),
                 abs(cell.width / cell.height - wanted.width / wanted.height),
             ),
         )
         most = MOST_STRETCH * min(cell.height / wanted.height, cell.width / wanted.width)
-        sides = zip(cell, wanted, strict=True)
+        sides = zip(cell, wanted[:2], strict=True)
         size = Size(*(min(room, math.ceil(side * most)) for room, side in sides))
         return Layout(size, cell, (Tile(0, 0, *size),))

@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
-from stages.shapes.gears import CHANNELS, Gear
-from stages.shapes.tensors import Axis, Shape, Shapes, Signature, TensorSpec, spelled
+from streamocr.stages.shapes.gears import CHANNELS, Gear
+from streamocr.stages.shapes.tensors import Axis, Shape, Shapes, Signature, TensorSpec, spelled
 
 MOST_GEARS = 100  # ATC's limit
 MOST_ELEMENTS = 2**30

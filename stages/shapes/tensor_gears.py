@@ -8,9 +8,9 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from stages.errors import InputError, ModelError
-from stages.shapes.gearbox import Layout, Tile
-from stages.shapes.tensors import Array, Axis, Shape, Shapes, Signature, spelled
+from streamocr.stages.errors import InputError, ModelError
+from streamocr.stages.shapes.gearbox import Layout, Tile
+from streamocr.stages.shapes.tensors import Array, Axis, Shape, Shapes, Signature, spelled
 
 Cell: TypeAlias = tuple[tuple[str, Shape], ...]
 """Each input's name and shape, without the batch axis if there is one."""

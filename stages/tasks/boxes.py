@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stages.errors import InputError
-from stages.models.model import KERNELS, TEXT_SCORE
-from stages.ocr.detection import Detection, View, on_picture
-from stages.ocr.geometry import Quad
-from stages.shapes.gearbox import Layout
-from stages.shapes.gears import CHANNELS, Size
-from stages.shapes.tensors import Array
-from stages.task import Part, Sample
-from stages.tasks.kernels import grown_boxes
+from streamocr.stages.errors import InputError
+from streamocr.stages.models.model import KERNELS, TEXT_SCORE
+from streamocr.stages.ocr.detection import Detection, View, on_picture
+from streamocr.stages.ocr.geometry import Quad
+from streamocr.stages.shapes.gearbox import Layout
+from streamocr.stages.shapes.gears import CHANNELS, Size
+from streamocr.stages.shapes.tensors import Array
+from streamocr.stages.task import Part, Sample
+from streamocr.stages.tasks.kernels import grown_boxes
 
 
 class WithoutMaps(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from stages.errors import ConfigError
-from stages.shapes.tensor_gears import Given
-from stages.task import Part, TensorSample
+from streamocr.stages.errors import ConfigError
+from streamocr.stages.shapes.tensor_gears import Given
+from streamocr.stages.task import Part, TensorSample
 
 Function = Callable[..., Any]
 

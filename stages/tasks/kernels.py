@@ -7,9 +7,9 @@ and grow outwards through the larger ones to the whole of the text.
 import cv2
 import numpy as np
 
-from stages.ocr.detection import upright
-from stages.ocr.geometry import Quad
-from stages.shapes.tensors import Array
+from streamocr.stages.ocr.detection import upright
+from streamocr.stages.ocr.geometry import Quad
+from streamocr.stages.shapes.tensors import Array
 
 SMALLEST_SEED = 5  # pixels
 

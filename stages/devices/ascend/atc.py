@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from stages.devices.processes import spawn
-from stages.devices.protocol import Precision
-from stages.errors import ModelError
-from stages.models.cache import fingerprint, publish
-from stages.models.model import AVERAGES, Model, Operator, kind_of
-from stages.shapes.profiles import MOST_GEARS
-from stages.shapes.tensors import Signature, TensorSpec, spelled
+from streamocr.stages.devices.processes import spawn
+from streamocr.stages.devices.protocol import Precision
+from streamocr.stages.errors import ModelError
+from streamocr.stages.models.cache import fingerprint, publish
+from streamocr.stages.models.model import AVERAGES, Model, Operator, kind_of
+from streamocr.stages.shapes.profiles import MOST_GEARS
+from streamocr.stages.shapes.tensors import Signature, TensorSpec, spelled
 
 ONNX = 5
 JSON_TYPES = {"float32": "float", "float64": "double"}
@@ -76,7 +76,7 @@ def _conversion(model: Model, chip: str, precision: Precision, cache: Path) -> _
 
 def _averages_kept(model: Model, listing: Path) -> list[str]:
     if not listing.exists():
-        from stages.models.graph import load  # onnx is slow to import
+        from streamocr.stages.models.graph import load  # onnx is slow to import
 
         nodes = load(model.path, weights=False).graph.node
         names = (node.name for node in nodes if node.op_type in AVERAGES and node.name)

@@ -1,6 +1,6 @@
 """pyACL's return codes, by what can be done about them."""
 
-from stages.errors import DeviceError
+from streamocr.stages.errors import DeviceError
 
 REPEAT_INITIALIZE, REPEAT_FINALIZE = 100002, 100037
 

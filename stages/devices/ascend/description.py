@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stages.devices.ascend.runtime import DTYPE_NAMES, call, create, raw, release
-from stages.errors import ModelError
-from stages.models.model import Model
-from stages.shapes.profiles import filled
-from stages.shapes.tensors import Axis, Shapes, Signature, TensorSpec
+from streamocr.stages.devices.ascend.runtime import DTYPE_NAMES, call, create, raw, release
+from streamocr.stages.errors import ModelError
+from streamocr.stages.models.model import Model
+from streamocr.stages.shapes.profiles import filled
+from streamocr.stages.shapes.tensors import Axis, Shapes, Signature, TensorSpec
 
 SELECTOR = "ascend_mbatch_shape_data"
 EVERY_INPUT = -1

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from stages.devices.ascend import atc, runtime
-from stages.devices.ascend.codes import AclError
-from stages.devices.ascend.description import Description
-from stages.devices.ascend.geared import GearedLane
-from stages.devices.ascend.ranged import OperatorLane, RangedLane
-from stages.devices.ascend.stream import Stream
-from stages.devices.protocol import DeviceOptions, Lane
-from stages.errors import SetupError
-from stages.models.model import Model
+from streamocr.stages.devices.ascend import atc, runtime
+from streamocr.stages.devices.ascend.codes import AclError
+from streamocr.stages.devices.ascend.description import Description
+from streamocr.stages.devices.ascend.geared import GearedLane
+from streamocr.stages.devices.ascend.ranged import OperatorLane, RangedLane
+from streamocr.stages.devices.ascend.stream import Stream
+from streamocr.stages.devices.protocol import DeviceOptions, Lane
+from streamocr.stages.errors import SetupError
+from streamocr.stages.models.model import Model
 
 LANES_A_CARD = 2  # one copies while the other computes
 
@@ -33,7 +33,7 @@ class AscendDevice:
 
     @property
     def description(self) -> str:
-        return f"ascend:{','.join(map(str, self._cards))}, {self._chip}, {self.lanes} streams"
+        return f"ascend:{','.join(map(str, self._cards))}, {self._chip}, {self.lanes} lanes"
 
     def convert(self, models: Sequence[Model]) -> list[Model]:
         converted = atc.converted(models, self._chip, self._options.precision, self._cache)

@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from stages.devices.ascend.description import CompiledGear, Description
-from stages.devices.ascend.memory import PinnedBuffer, dataset
-from stages.devices.ascend.runtime import call
-from stages.devices.ascend.stream import Stream
-from stages.shapes.tensors import Shapes
+from streamocr.stages.devices.ascend.description import CompiledGear, Description
+from streamocr.stages.devices.ascend.memory import PinnedBuffer, dataset
+from streamocr.stages.devices.ascend.runtime import call
+from streamocr.stages.devices.ascend.stream import Stream
+from streamocr.stages.shapes.tensors import Shapes
 
 
 class _Known(NamedTuple):

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from stages.devices.ascend.runtime import DTYPES, call, create, raw, release
-from stages.errors import InputError
-from stages.shapes.tensors import Array, Shape
+from streamocr.stages.devices.ascend.runtime import DTYPES, call, create, raw, release
+from streamocr.stages.errors import InputError
+from streamocr.stages.shapes.tensors import Array, Shape
 
 HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
 HUGE_FIRST = 0

@@ -7,20 +7,20 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from stages.devices.ascend.description import Description
-from stages.devices.ascend.memory import (
+from streamocr.stages.devices.ascend.description import Description
+from streamocr.stages.devices.ascend.memory import (
     DeviceBuffer,
     data_buffer,
     dataset,
     shape_of,
     tensor_description,
 )
-from stages.devices.ascend.runtime import call, create, raw
-from stages.devices.ascend.stream import Stream
-from stages.devices.host import HostSlot
-from stages.errors import ModelError
-from stages.models.model import Model, Operator, kind_of
-from stages.shapes.tensors import Shape, Tensors
+from streamocr.stages.devices.ascend.runtime import call, create, raw
+from streamocr.stages.devices.ascend.stream import Stream
+from streamocr.stages.devices.host import HostSlot
+from streamocr.stages.errors import ModelError
+from streamocr.stages.models.model import Model, Operator, kind_of
+from streamocr.stages.shapes.tensors import Shape, Tensors
 
 ON_THE_BOARD = 0  # the run mode in which there is no separate host
 

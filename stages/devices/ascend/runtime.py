@@ -13,8 +13,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from stages.devices.ascend.codes import REPEAT_FINALIZE, REPEAT_INITIALIZE, AclError
-from stages.errors import SetupError
+from streamocr.stages.devices.ascend.codes import REPEAT_FINALIZE, REPEAT_INITIALIZE, AclError
+from streamocr.stages.errors import SetupError
 
 DTYPES = {
     "float32": 0, "float16": 1, "int8": 2, "int32": 3, "uint8": 4, "int16": 6, "uint16": 7,

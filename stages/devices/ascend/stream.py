@@ -8,11 +8,11 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
 
-from stages.devices.ascend import runtime
-from stages.devices.ascend.codes import FAULTS, UNFINISHED, AclError
-from stages.devices.ascend.runtime import call, release
-from stages.devices.processes import copies_pending
-from stages.errors import DeviceLostError
+from streamocr.stages.devices.ascend import runtime
+from streamocr.stages.devices.ascend.codes import FAULTS, UNFINISHED, AclError
+from streamocr.stages.devices.ascend.runtime import call, release
+from streamocr.stages.devices.processes import copies_pending
+from streamocr.stages.errors import DeviceLostError
 
 T = TypeVar("T")
 

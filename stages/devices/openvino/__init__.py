@@ -4,6 +4,6 @@ import os
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # read on import
 
-from stages.devices.openvino.device import OpenVinoDevice
+from streamocr.stages.devices.openvino.device import OpenVinoDevice
 
 __all__ = ["OpenVinoDevice"]

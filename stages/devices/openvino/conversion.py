@@ -12,15 +12,15 @@ import numpy as np
 import openvino as ov
 from filelock import FileLock
 
-from stages.devices.openvino import graphs
-from stages.devices.openvino.quantise import quantised
-from stages.devices.openvino.tuning import tuned
-from stages.errors import ModelError
-from stages.models import calibration
-from stages.models.cache import fingerprint, publish
-from stages.models.model import Model
-from stages.shapes.gears import INPUT
-from stages.shapes.tensors import Array
+from streamocr.stages.devices.openvino import graphs
+from streamocr.stages.devices.openvino.quantise import quantised
+from streamocr.stages.devices.openvino.tuning import tuned
+from streamocr.stages.errors import ModelError
+from streamocr.stages.models import calibration
+from streamocr.stages.models.cache import fingerprint, publish
+from streamocr.stages.models.model import Model
+from streamocr.stages.shapes.gears import INPUT
+from streamocr.stages.shapes.tensors import Array
 
 RECIPE = 2  # raise it whenever tuning, quantising or the calibration pictures change
 LEAST_AGREEMENT = 0.97

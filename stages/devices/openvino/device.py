@@ -13,14 +13,14 @@ from typing import Any, get_args
 
 import openvino as ov
 
-from stages.devices.cores import usable_cores
-from stages.devices.host import HostSlot, onnx_only
-from stages.devices.openvino.conversion import converted
-from stages.devices.openvino.graphs import compiled
-from stages.devices.protocol import DeviceOptions
-from stages.errors import ModelError, SetupError
-from stages.models.model import Model, Role
-from stages.shapes.tensors import Tensors
+from streamocr.stages.devices.cores import usable_cores
+from streamocr.stages.devices.host import HostSlot, onnx_only
+from streamocr.stages.devices.openvino.conversion import converted
+from streamocr.stages.devices.openvino.graphs import compiled
+from streamocr.stages.devices.protocol import DeviceOptions
+from streamocr.stages.errors import ModelError, SetupError
+from streamocr.stages.models.model import Model, Role
+from streamocr.stages.shapes.tensors import Tensors
 
 # Each lane keeps its own activations, so past this count more cores widen the lanes instead.
 MOST_LANES = 8
@@ -51,7 +51,7 @@ class OpenVinoDevice:
     @property
     def description(self) -> str:
         name = self._core.get_property("CPU", "FULL_DEVICE_NAME").strip()
-        return f"cpu: {name}, OpenVINO, {self.lanes} streams on {self._threads} threads"
+        return f"cpu: {name}, OpenVINO, {self.lanes} lanes on {self._threads} threads"
 
     def convert(self, models: Sequence[Model]) -> list[Model]:
         """Only the OCR models have pictures to calibrate on. Others run as they are."""

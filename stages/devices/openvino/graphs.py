@@ -10,7 +10,7 @@ import openvino.opset13 as ops
 from numpy.typing import ArrayLike
 from openvino.passes import ConstantFolding, Manager
 
-from stages.shapes.tensors import Array
+from streamocr.stages.shapes.tensors import Array
 
 Graph: TypeAlias = Any
 Node: TypeAlias = Any

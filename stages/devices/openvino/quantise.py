@@ -13,7 +13,7 @@ import openvino as ov
 import openvino.opset13 as ops
 from numpy.lib.stride_tricks import sliding_window_view
 
-from stages.devices.openvino.graphs import (
+from streamocr.stages.devices.openvino.graphs import (
     Graph,
     Node,
     Value,
@@ -23,9 +23,9 @@ from stages.devices.openvino.graphs import (
     per_channel,
     redirect,
 )
-from stages.devices.openvino.rounding import LEVELS, Code, Moments, rounded
-from stages.shapes.gears import CHANNELS
-from stages.shapes.tensors import Array
+from streamocr.stages.devices.openvino.rounding import LEVELS, Code, Moments, rounded
+from streamocr.stages.shapes.gears import CHANNELS
+from streamocr.stages.shapes.tensors import Array
 
 PATCHES = 384  # sampled from each batch, for each convolution
 # For each channel. A detector's deepest layers see fewer, which says little about real scenes.

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from stages.shapes.tensors import Array
+from streamocr.stages.shapes.tensors import Array
 
 LEVELS = 256
 # Without VNNI, x86 adds pairs of products in 16 bits, which weights of 8 bits would overflow.

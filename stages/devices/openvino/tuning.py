@@ -9,7 +9,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from stages.devices.openvino.graphs import (
+from streamocr.stages.devices.openvino.graphs import (
     Graph,
     Value,
     constant,
@@ -20,7 +20,7 @@ from stages.devices.openvino.graphs import (
     redirect,
     source,
 )
-from stages.shapes.tensors import Array
+from streamocr.stages.shapes.tensors import Array
 
 GROUP = 128  # classes that the search for the likeliest takes at a time
 NEVER = -100.0  # the logit of the classes that fill the last group

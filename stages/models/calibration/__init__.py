@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from stages.shapes.tensors import Array
+from streamocr.stages.shapes.tensors import Array
 
 LINES_PER_BATCH = 6
 

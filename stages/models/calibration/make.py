@@ -1,4 +1,4 @@
-"""Draws the calibration pictures: `python -m stages.models.calibration.make FONTS`.
+"""Draws the calibration pictures: `python -m streamocr.stages.models.calibration.make FONTS`.
 
 FONTS is a folder that holds the DejaVu, Liberation and Noto CJK families, whose licences put no
 condition on pictures set in them. Text and backgrounds are random, and come from nowhere else.
@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from stages.models.calibration import LINES, PAGES, Sheet
-from stages.shapes.tensors import Array
+from streamocr.stages.models.calibration import LINES, PAGES, Sheet
+from streamocr.stages.shapes.tensors import Array
 
 Colour = tuple[int, ...]
 

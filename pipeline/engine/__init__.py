@@ -1,0 +1,1 @@
+"""Runs the six stages on a device: plans, scopes, lanes, threads and statistics."""

@@ -1,0 +1,174 @@
+"""From the settings to the device, and to the task and model of each scope."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from streamocr.pipeline.config.scopes import ScopeSettings
+from streamocr.pipeline.config.settings import Settings
+from streamocr.stages.devices import open_device
+from streamocr.stages.devices.protocol import Device, DeviceOptions
+from streamocr.stages.errors import ConfigError, ModelError
+from streamocr.stages.models.find import find_model
+from streamocr.stages.models.model import CONVERTED, KERNELS, Model, Role
+from streamocr.stages.models.prepare import prepare_model
+from streamocr.stages.ocr.detection import Detection
+from streamocr.stages.ocr.recognition import HEIGHT, STEP, Recognition
+from streamocr.stages.shapes.gears import ALIGNMENT, Gears, NearestGears
+from streamocr.stages.shapes.profiles import Profiles
+from streamocr.stages.shapes.tensor_gears import TensorGears
+from streamocr.stages.task import Task
+from streamocr.stages.tasks.boxes import Boxes
+from streamocr.stages.tasks.functions import Functions
+
+ROLES: tuple[Role, ...] = ("detector", "recognizer")  # scopes 0 and 1
+# On a card each gear takes seconds to build, or minutes, and padding costs next to nothing.
+FEW_GEARS: dict[Role, dict[str, Any]] = {
+    "detector": {"heights": (736, 1280), "widths": (832, 1280)},
+    "recognizer": {"widths": (320, 640, 1280), "batches": (16,), "glance": False},
+}
+
+log = logging.getLogger("streamocr")
+
+
+class Planned(NamedTuple):
+    task: Task[Any, Any]
+    model: Model
+
+
+def device_for(settings: Settings) -> Device:
+    options = DeviceOptions(
+        settings.cache_dir,
+        settings.streams,
+        settings.threads,
+        settings.precision,
+        **settings.ascend.model_dump(),
+        provider=settings.onnxruntime.provider,
+        provider_options={key: str(it) for key, it in settings.onnxruntime.options.items()},
+    )
+    return open_device(settings.device, options)
+
+
+def ocr_files(settings: Settings, *, download: bool = True) -> dict[Role, Path]:
+    """Those of the OCR models that the scopes use."""
+    boxes = any(scope.task and not scope.model for scope in settings.scopes)
+    roles = ROLES if settings.reads_text else ROLES[:boxes]
+    return {r: find_model(r, settings.models, settings.language, download=download) for r in roles}
+
+
+def plan(settings: Settings, device: Device) -> list[Planned]:
+    """In the order of their indices, with each model converted for the device."""
+    planner = _Planner(settings, device)
+    if settings.reads_text:
+        given = {scope.index: scope for scope in settings.scopes}
+        scopes = [given.get(index, ScopeSettings(index=index)) for index in range(len(ROLES))]
+    else:
+        scopes = list(settings.scopes)
+    tasks, models = zip(*map(planner.scope, _under_graph_gears(scopes, settings)), strict=True)
+    return list(map(Planned, tasks, device.convert(models)))
+
+
+def _under_graph_gears(scopes: list[ScopeSettings], graph: Settings) -> list[ScopeSettings]:
+    """Graph-wide gears are those of the graph's input, and void every scope's own."""
+    if not (graph.input_shape or graph.input_dims):
+        return scopes
+    first, *rest = scopes
+    wide = {"input_shape": graph.input_shape or first.input_shape, "input_dims": graph.input_dims}
+    return [
+        first.model_copy(update=wide),
+        *(it.model_copy(update=dict.fromkeys(wide)) if it.input_dims else it for it in rest),
+    ]
+
+
+class _Planner:
+    def __init__(self, settings: Settings, device: Device) -> None:
+        self._settings = settings
+        self._device = device
+        self._files = ocr_files(settings)
+
+    def scope(self, scope: ScopeSettings) -> Planned:
+        with _blamed_on(scope):
+            if scope.input_dims and not scope.input_shape:
+                raise ValueError("input_dims needs an input_shape")
+            profiles = None
+            if scope.input_shape:
+                profiles = Profiles.parse(scope.input_shape, scope.input_dims)
+            if scope.is_ocr:
+                return self._ocr(ROLES[scope.index], profiles)
+            return self._boxes(scope, profiles) if scope.task else self._own(scope, profiles)
+
+    def _ocr(self, role: Role, profiles: Profiles | None) -> Planned:
+        model = self._prepared(self._files[role], role, self._gears(role, profiles))
+        if KERNELS in model.outputs:
+            raise ModelError(f"{self._files[role]} gives kernels; use it with --config detection")
+        task = self._detection() if role == "detector" else Recognition.of(model)
+        return Planned(task, model)
+
+    def _boxes(self, scope: ScopeSettings, profiles: Profiles | None) -> Planned:
+        gears = NearestGears(self._gears("detector", profiles).all)
+        model = self._prepared(scope.model or self._files["detector"], "detector", gears)
+        return Planned(Boxes(self._detection()), replace(model, name=f"scope-{scope.index}"))
+
+    def _own(self, scope: ScopeSettings, profiles: Profiles | None) -> Planned:
+        from streamocr.stages.models import own  # onnx is slow to import
+
+        if scope.operator:
+            given = scope.operator.model_dump()
+            found = own.operator(**given, profiles=profiles, cache=self._settings.cache_dir)
+        else:
+            assert scope.model
+            found = own.described(scope.model, profiles)
+        model = Model(
+            f"scope-{scope.index}",
+            found.path,
+            TensorGears(found.signature, scope.batched),
+            found.signature,
+            found.outputs,
+            operator=found.operator,
+            input_order=list(profiles.inputs if profiles else ()),
+            weights=found.weights,
+            output_bytes=round(scope.output_megabytes * 2**20),
+        )
+        return Planned(Functions.load(scope.preprocess, scope.postprocess), model)
+
+    def _detection(self) -> Detection:
+        return Detection(self._settings.detector.box_threshold, self._settings.detector.unclip)
+
+    def _prepared(self, source: Path, role: Role, gears: Gears) -> Model:
+        chosen = self._settings.detector.model_fields_set
+        if role == "detector" and source.suffix == CONVERTED and "threshold" in chosen:
+            log.warning("%s keeps the detector.threshold that it was converted with", source)
+        return prepare_model(
+            source,
+            role,
+            gears,
+            pixel_type=self._device.pixel_type,
+            cache=self._settings.cache_dir,
+            threshold=self._settings.detector.threshold if role == "detector" else 0,
+        )
+
+    def _gears(self, role: Role, profiles: Profiles | None) -> Gears:
+        section = getattr(self._settings, role).gears
+        if self._device.accelerated:
+            chosen = section.model_dump(exclude_unset=True)
+            section = section.model_copy(update=FEW_GEARS[role] | chosen)
+        gears: Gears = section.build()
+        if profiles is None:
+            return gears
+        for gear in profiles.picture_gears():
+            if role == "detector" and (gear.height % ALIGNMENT or gear.width % ALIGNMENT):
+                raise ValueError(f"the sides of gear {gear} must be multiples of {ALIGNMENT}")
+            if role == "recognizer" and (gear.height != HEIGHT or gear.width % STEP):
+                raise ValueError(f"gear {gear} must be {HEIGHT} high and a multiple of {STEP} wide")
+        return replace(gears, all=profiles.picture_gears())
+
+
+@contextmanager
+def _blamed_on(scope: ScopeSettings) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ConfigError(f"scope {scope.index}: {error}") from error

@@ -1,0 +1,1 @@
+"""From inputs to records: streams, single pictures and resuming."""

@@ -1,0 +1,3 @@
+from streamocr.pipeline.cli import main
+
+main()
