@@ -156,9 +156,8 @@ async def test_a_reader_that_falls_behind_skips_to_the_present(cameras):
         ocr.stream(cameras.url("gate"), name="gate", pictures=True) as stream,
     ):
         first = await anext(stream)
-        async with ocr.stream(cameras.url("gate")) as other:  # its ticks are the clock
-            for _ in range(4):
-                await anext(other)
+        async with ocr.stream(cameras.url("gate"), end=4) as meanwhile:
+            assert [record async for record in meanwhile]
         woke, found = datetime.now(UTC), []
         async with asyncio.timeout(PATIENCE):
             async for record in stream:

@@ -219,7 +219,7 @@ def test_prepare_and_doctor(tmp_path):
     report = streamocr("doctor")
     assert report.returncode == 0
     assert all(
-        word in report.stdout for word in ("OpenVINO", "gears", "PP-OCRv6_rec_small", "passed")
+        word in report.stdout for word in ("OpenVINO", "gears", "PP-OCRv6_small_rec", "passed")
     )
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from gated import until
 from streamocr import ConfigError, InputError, Pipeline
-from streamocr.pipeline.sources.inputs import Source, expand
+from streamocr.pipeline.sources.inputs import expand
 from support import book, encoded, page, records
 
 PAGE = page("Order 1961 has shipped", "Total 44")
@@ -49,8 +49,8 @@ async def test_a_range_of_pages(kind):
 
 
 async def test_progress_and_pictures():
-    source = Source("book", book("TIFF", 5))
-    async with Pipeline(in_flight=2) as ocr, ocr.stream(source, pictures=True) as stream:
+    data = book("TIFF", 5)
+    async with Pipeline(in_flight=2) as ocr, ocr.stream(data, name="book", pictures=True) as stream:
         await until(lambda: [each.done for each in stream.progress.values()] == [2])
         assert (stream.progress["book"].total, stream.progress["book"].unit) == (5, "pages")
         assert [frame.picture.shape async for frame in stream] == [(96, 560, 3)] * 5

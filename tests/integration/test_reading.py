@@ -76,7 +76,7 @@ async def test_a_600_dpi_a3_scan_gives_every_line_once():
 
 
 async def test_too_many_lines_fail_that_picture_alone(monkeypatch):
-    monkeypatch.setattr("pipeline.reader.MOST_LINES", 2)
+    monkeypatch.setattr("streamocr.pipeline.read.picture.MOST_LINES", 2)
     crowded, usual = await records([page("One", "Two", "Three"), page("One", "Two")])
     assert (crowded.code, texts(usual)) == ("too_large", ["One", "Two"])
 
