@@ -1,4 +1,5 @@
-# Boxes only, on the three square gears of Ascend's example of a scope.
+# Finds text boxes without reading them. The detector runs at the three square input shapes
+# (gears) used in Ascend's example. See docs/any-model.md.
 scopes:
   - index: 0
     task: boxes

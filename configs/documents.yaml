@@ -1,4 +1,5 @@
-# Dense scans with fine print: detect in more detail, and read every line at its full size.
+# For dense scans with fine print. Detects at a higher resolution, skips the quick first reading
+# (glance), and never shrinks an image or line to fit a smaller model input (squeeze).
 detector:
   megapixels: 3.0
   gears:

@@ -1,4 +1,5 @@
-# A small container: one stream, small detector gears (large pictures are tiled), short queues.
+# For a small container: one batch on the device at a time for each model, short queues, and
+# smaller detector input shapes (gears). Larger images are cut into tiles.
 streams: 1
 workers: 1
 queue_size: 1

@@ -1,4 +1,5 @@
-# Lectures and screen recordings: small text, and nothing that only flashes by in a transition.
+# For lectures and screen recordings. Detects smaller text, and ignores text that is only
+# visible during a transition.
 video:
   megapixels: 1.0
   min_duration: 0.5

@@ -1,4 +1,4 @@
-# Burnt-in subtitles: still, level, centred lines near the bottom or top of the picture.
-# Watermarks and scene text are left out. With a `roi`, lines may stand anywhere inside it.
+# For burnt-in subtitles. Keeps stationary, horizontal lines centred near the bottom or top of the
+# frame, and leaves out watermarks and scene text. With a `roi`, lines may be anywhere inside it.
 video:
   subtitles_only: true
