@@ -29,11 +29,11 @@ Models = Annotated[
 ]
 DeviceName = Annotated[
     str | None,
-    option(metavar="auto|cpu|cuda[:N,...]|ascend[:N,...]", help="Where the models run."),
+    option(metavar="NAME", help="auto, cpu, onnxruntime, cuda[:N,...] or ascend[:N,...]."),
 ]
 Outputs = Annotated[
     list[Path] | None,
-    option("--output", "-o", metavar="FILE", help="Write .jsonl, .txt, .csv, .srt or .vtt."),
+    option("--output", "-o", metavar="FILE", help=".jsonl, .txt, .csv, .srt, .vtt; a store: .db."),
 ]
 Overwrite = Annotated[bool, option("--overwrite", help="Replace outputs that exist.")]
 

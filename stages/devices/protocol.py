@@ -56,7 +56,7 @@ class Slot(Protocol):
 
 
 class Lane(Protocol):
-    """One device stream with its own load of a model. One thread opens, runs and closes it."""
+    """One device stream on which a model runs. One thread opens, runs and closes it."""
 
     @property
     def signature(self) -> Signature:
