@@ -22,6 +22,9 @@ class Shortcut:
         self._file, self._image = file, image
         self._copy = bytearray(file.getvalue()) if isinstance(file, io.BytesIO) else None
 
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation  # or libtiff would read the real header
+
     def getvalue(self) -> bytearray | mmap.mmap:
         data = self._copy or mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_COPY)
         order = "<" if data[:2] == b"II" else ">"
