@@ -69,6 +69,7 @@ class Pipeline:
         *,
         name: str | None = None,
         roi: Roi | None = None,
+        ignore: Roi | None = None,
         pages: str | int | None = None,
         words: bool | None = None,
     ) -> Frame:
@@ -77,7 +78,7 @@ class Pipeline:
         Raises `InputError` or `DeviceLostError`. When cancelled, its queued work is dropped.
         """
         engine = self._open_engine()
-        options = await self._options(name=name, roi=roi, pages=pages, words=words)
+        options = await self._options(name=name, roi=roi, ignore=ignore, pages=pages, words=words)
         source = await engine.threads.run(single, picture, name)
         try:
             contents = await engine.threads.run(survey, source)
@@ -97,6 +98,7 @@ class Pipeline:
         name: str | None = None,
         preset: str | Path | None = None,
         roi: Roi | None = None,
+        ignore: Roi | None = None,
         start: float | str | None = None,
         end: float | str | None = None,
         pages: str | int | None = None,
@@ -111,7 +113,14 @@ class Pipeline:
         whatever `inputs` raised. Leaving the block stops the reading and drops its queued work.
         """
         options = await self._options(
-            name=name, preset=preset, roi=roi, start=start, end=end, pages=pages, words=words
+            name=name,
+            preset=preset,
+            roi=roi,
+            ignore=ignore,
+            start=start,
+            end=end,
+            pages=pages,
+            words=words,
         )
         options, cursor = options.model_copy(update={"pictures": pictures}), Cursor(resume)
         opening = open_stream(self.reader, inputs, options, updates=updates, resume=cursor)

@@ -127,6 +127,8 @@ class Checkpoint:
     type: Literal["checkpoint"] = "checkpoint"
     _: KW_ONLY
     shown_at: datetime | None = None
+    state: str | None = None
+    """What else the reading needs to go on exactly as it would have. It has no fixed format."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from streamocr.stages.errors import InputError
-from streamocr.stages.ocr.geometry import Rect
+from streamocr.stages.ocr.geometry import Quad, Rect
 
 Region: TypeAlias = tuple[float, float, float, float]
 
@@ -16,6 +16,12 @@ def areas_of(regions: Sequence[Region], whole: Rect) -> list[Rect]:
         message = f"the region of interest lies outside the {whole.width}x{whole.height} picture"
         raise InputError(message, "outside")
     return merged(area for area in areas if area.area)
+
+
+def outside(regions: Sequence[Region], whole: Rect, quads: Iterable[Quad]) -> list[Quad]:
+    """Those that lie mostly outside all of the regions."""
+    rects = [_in_pixels(region, whole) for region in regions]
+    return [q for q in quads if sum(Rect.around(q).share_in(rect) for rect in rects) < 0.5]
 
 
 def _in_pixels(region: Region, whole: Rect) -> Rect:

@@ -83,6 +83,9 @@ def run(
     roi: Annotated[
         list[str] | None, option(metavar="X,Y,W,H", help="Read only here: pixels or fractions.")
     ] = None,
+    ignore: Annotated[
+        list[str] | None, option(metavar="X,Y,W,H", help="Leave out text here, such as a logo.")
+    ] = None,
     pages: Annotated[
         str | None, option(metavar="RANGES", help="Read only these pages, as 1-3,7,10-.")
     ] = None,
@@ -113,7 +116,14 @@ def run(
 
     show_log()
     video = None if fps is None else {"frame_rate": fps}
-    extent = {"roi": roi, "pages": pages, "start": start, "end": end, "words": words or None}
+    extent = {
+        "roi": roi,
+        "ignore": ignore,
+        "pages": pages,
+        "start": start,
+        "end": end,
+        "words": words or None,
+    }
     ocr = pipeline_for(
         config, set_, models=models, device=device, outputs=output, video=video, **extent
     )

@@ -87,7 +87,7 @@ async def _self_test(ocr: Pipeline) -> str:
             return "your own scopes load; they were not run"
         try:
             whole = (0, 0, 1, 1) if ocr.settings.reads_text else None
-            frame = await ocr.read(probe_picture(), roi=whole, pages=1)
+            frame = await ocr.read(probe_picture(), roi=whole, ignore=(), pages=1)
         except DeviceError as error:
             raise SetupError(f"the device failed the test picture: {error}") from error
     read = "".join(frame.text.split())

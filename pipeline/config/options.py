@@ -39,8 +39,8 @@ def read_options(settings: Settings, given: SourceOptions, *, check: bool = True
         own = preset.model_dump(include=SECTIONS, exclude_unset=True)
         values = merge(settings.model_dump(include=SECTIONS), own)
     values |= given.model_dump(include=EXTENT, exclude_none=True)
-    if check and values["roi"] and not settings.reads_text:
-        raise ConfigError("roi: only OCR reads regions, and these scopes hold another model")
+    if check and (values["roi"] or values["ignore"]) and not settings.reads_text:
+        raise ConfigError("roi and ignore are for OCR, and these scopes hold another model")
     return validated(ReadOptions, values | {"given": given}, "stream")
 
 

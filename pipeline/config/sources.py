@@ -98,6 +98,7 @@ class Extent(Section):
     """The part of a source to read, and in what detail."""
 
     roi: Annotated[Regions | None, NoDecode] = None
+    ignore: Annotated[Regions | None, NoDecode] = None
     start: Seconds | None = None
     end: Seconds | None = None
     pages: Pages | None = None

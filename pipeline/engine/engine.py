@@ -35,6 +35,10 @@ class Engine:
         return self.scopes["detector"]
 
     @property
+    def tiny_detector(self) -> Scope[View, list[Quad]]:
+        return self.scopes.get("tiny_detector", self.detector)
+
+    @property
     def recognizer(self) -> Scope[Crop, Reading]:
         return self.scopes["recognizer"]
 

@@ -12,6 +12,7 @@ from streamocr.pipeline.config.settings import Settings
 from streamocr.stages.devices import open_device
 from streamocr.stages.devices.protocol import Device, DeviceOptions
 from streamocr.stages.errors import ConfigError, ModelError
+from streamocr.stages.models.catalog import TIERS
 from streamocr.stages.models.find import find_model
 from streamocr.stages.models.model import CONVERTED, KERNELS, Model, Role
 from streamocr.stages.models.prepare import prepare_model
@@ -32,6 +33,7 @@ FEW_GEARS: dict[Role, dict[str, Any]] = {
 }
 
 log = logging.getLogger("streamocr")
+_hub_failures: list[ModelError] = []  # it is not asked again for what is optional
 
 
 class Planned(NamedTuple):
@@ -56,7 +58,18 @@ def ocr_files(settings: Settings, *, download: bool = True) -> dict[Role, Path]:
     """Those of the OCR models that the scopes use."""
     boxes = any(scope.task and not scope.model for scope in settings.scopes)
     roles = ROLES if settings.reads_text else ROLES[:boxes]
-    return {r: find_model(r, settings.models, settings.language, download=download) for r in roles}
+    files = {r: find_model(r, settings.models, settings.language, download=download) for r in roles}
+    if settings.reads_text and settings.models != "tiny":
+        try:
+            download &= not _hub_failures
+            files["tiny_detector"] = find_model(
+                "tiny_detector", settings.models, None, download=download
+            )
+        except ModelError as error:  # an earlier release's cache may be all that there is
+            if download and settings.models in TIERS:
+                _hub_failures.append(error)
+                log.warning("video will be slower: %s", str(error).partition("\n")[0])
+    return files
 
 
 def plan(settings: Settings, device: Device) -> list[Planned]:
@@ -67,7 +80,8 @@ def plan(settings: Settings, device: Device) -> list[Planned]:
         scopes = [given.get(index, ScopeSettings(index=index)) for index in range(len(ROLES))]
     else:
         scopes = list(settings.scopes)
-    tasks, models = zip(*map(planner.scope, _under_graph_gears(scopes, settings)), strict=True)
+    planned = list(map(planner.scope, _under_graph_gears(scopes, settings)))
+    tasks, models = zip(*planned, *planner.tiny_detector(planned[0].model), strict=True)
     return list(map(Planned, tasks, device.convert(models)))
 
 
@@ -99,6 +113,17 @@ class _Planner:
             if scope.is_ocr:
                 return self._ocr(ROLES[scope.index], profiles)
             return self._boxes(scope, profiles) if scope.task else self._own(scope, profiles)
+
+    def tiny_detector(self, main: Model) -> Iterator[Planned]:
+        """It is less sure of what it finds. On a card it would cost more than it saves."""
+        if (path := self._files.get("tiny_detector")) and not self._device.accelerated:
+            assert isinstance(main.gears, Gears)
+            settings = self._settings.detector
+            model = self._prepared(
+                path, "detector", main.gears, round(settings.threshold * 2 / 3, 3)
+            )
+            task = Detection(settings.box_threshold * 0.8, settings.unclip)
+            yield Planned(task, replace(model, name="tiny_detector"))
 
     def _ocr(self, role: Role, profiles: Profiles | None) -> Planned:
         model = self._prepared(self._files[role], role, self._gears(role, profiles))
@@ -137,7 +162,9 @@ class _Planner:
     def _detection(self) -> Detection:
         return Detection(self._settings.detector.box_threshold, self._settings.detector.unclip)
 
-    def _prepared(self, source: Path, role: Role, gears: Gears) -> Model:
+    def _prepared(
+        self, source: Path, role: Role, gears: Gears, threshold: float | None = None
+    ) -> Model:
         chosen = self._settings.detector.model_fields_set
         if role == "detector" and source.suffix == CONVERTED and "threshold" in chosen:
             log.warning("%s keeps the detector.threshold that it was converted with", source)
@@ -147,7 +174,7 @@ class _Planner:
             gears,
             pixel_type=self._device.pixel_type,
             cache=self._settings.cache_dir,
-            threshold=self._settings.detector.threshold if role == "detector" else 0,
+            threshold=(threshold or self._settings.detector.threshold) if role == "detector" else 0,
         )
 
     def _gears(self, role: Role, profiles: Profiles | None) -> Gears:

@@ -12,7 +12,7 @@ from streamocr.pipeline.engine.concurrency import gather
 from streamocr.pipeline.engine.engine import Engine
 from streamocr.pipeline.read.inference import inferred
 from streamocr.pipeline.records import Box, Frame, Line, Word, box_of
-from streamocr.pipeline.regions import areas_of
+from streamocr.pipeline.regions import areas_of, outside
 from streamocr.stages.errors import InputError
 from streamocr.stages.ocr import glances, orientation, scaling
 from streamocr.stages.ocr.detection import View
@@ -20,7 +20,7 @@ from streamocr.stages.ocr.geometry import Quad, Rect, aspect
 from streamocr.stages.ocr.order import reading_order
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.ocr.paper import inked_areas
-from streamocr.stages.ocr.recognition import RIGHT_TO_LEFT, Crop, Reading
+from streamocr.stages.ocr.recognition import Crop, Reading
 from streamocr.stages.ocr.words import words_of
 from streamocr.stages.shapes.tensors import Array
 
@@ -49,18 +49,22 @@ class PictureReader:
     async def _lines(self, picture: Array) -> tuple[Line, ...]:
         areas = areas_of(self.options.roi or (), Rect.of(picture))
         quads = [quad for it in await gather(partial(self._find, picture), areas) for quad in it]
+        quads = outside(self.options.ignore or (), Rect.of(picture), quads)
         glance = self.options.recognizer.gears.glance and glances.worth_a_glance(quads)
         found = await self.recognize(picture, quads, glance=glance)
         kept = (line for line in found if line.reading.score >= self.options.recognizer.min_score)
         return await self.engine.threads.run(ordered_lines, kept, bool(self.options.words))
 
-    async def detect(self, picture: Array, area: Rect, scale: float) -> list[Quad]:
-        """Looks at `area` at `scale`, and again more closely if its text proves small."""
+    async def detect(
+        self, picture: Array, area: Rect, scale: float, *, tiny: bool = False, closer: bool = True
+    ) -> list[Quad]:
+        """Looks at `area` at `scale`, and again `closer` if its text proves small."""
         view = View(area.cut(picture), scale, self.options.detector.gears.squeeze)
+        scope = self.engine.tiny_detector if tiny else self.engine.detector
         async with self._detections:
-            (quads,) = await self.engine.detector.submit([view])
-        if closer := scaling.closer_scale(view, quads):
-            return await self.detect(picture, area, closer)
+            (quads,) = await scope.submit([view])
+        if closer and (larger := scaling.closer_scale(view, quads)):
+            return await self.detect(picture, area, larger)
         return [quad + np.array(area[:2], np.float32) for quad in quads]
 
     async def recognize(
@@ -72,14 +76,14 @@ class PictureReader:
             raise InputError(message, "too_large")
         rotations = self.options.recognizer.rotations
         quads = list(map(orientation.likeliest, quads)) if rotations else quads
-        found = await self._read(picture, quads, glance=glance)
+        found = await self.read(picture, quads, glance=glance)
         unsure = [at for at, line in enumerate(found) if glances.needs_care(line)]
-        careful = await self._read(picture, [quads[at] for at in unsure])
+        careful = await self.read(picture, [quads[at] for at in unsure])
         for at, line in zip(unsure, careful, strict=True):
             found[at] = line
         for doubted in (orientation.doubted_alone, orientation.doubted_by_page) * rotations:
             retries = doubted(found)
-            again = await self._read(picture, [retry.quad for retry in retries])
+            again = await self.read(picture, [retry.quad for retry in retries])
             found = orientation.settled(found, retries, again)
         return found
 
@@ -89,20 +93,21 @@ class PictureReader:
         found = await gather(lambda part: self.detect(picture, part, scale), inked)
         return scaling.or_whole_strip([quad for it in found for quad in it], area) if inked else []
 
-    async def _read(
-        self, picture: Array, quads: Sequence[Quad], *, glance: bool = False
+    async def read(
+        self, picture: Array, quads: Sequence[Quad], *, glance: bool = False, soft: bool = False
     ) -> list[ReadLine]:
+        """Reads each quad once, as it stands."""
         squeeze = self.options.recognizer.gears.squeeze
 
-        async def read(indices: Sequence[int]) -> list[Reading]:
-            crops = [Crop(picture, quads[index], glance, squeeze) for index in indices]
+        async def submit(indices: Sequence[int]) -> list[Reading]:
+            crops = [Crop(picture, quads[index], glance, squeeze, soft) for index in indices]
             async with self._recognitions:
                 return await self.engine.recognizer.submit(crops)
 
         # Crops of like shape share a gear.
         order = sorted(range(len(quads)), key=lambda i: aspect(quads[i]))
         groups = [order[at : at + CROPS_AT_ONCE] for at in range(0, len(order), CROPS_AT_ONCE)]
-        readings = (reading for group in await gather(read, groups) for reading in group)
+        readings = (reading for group in await gather(submit, groups) for reading in group)
         by_index = dict(zip(order, readings, strict=True))
         return [ReadLine(quad, by_index[index]) for index, quad in enumerate(quads)]
 
@@ -115,8 +120,7 @@ def probe_picture() -> Array:
 
 def ordered_lines(found: Iterable[ReadLine], words: bool = False) -> tuple[Line, ...]:
     lines = [line for line in found if line.reading.text]
-    backwards = sum(bool(RIGHT_TO_LEFT.search(line.reading.text)) for line in lines)
-    order = reading_order([line.quad for line in lines], right_to_left=backwards > len(lines) / 2)
+    order = reading_order([line.quad for line in lines], [line.reading.text for line in lines])
     return tuple(_line(lines[index], words) for index in order)
 
 

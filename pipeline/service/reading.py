@@ -29,13 +29,14 @@ router = APIRouter(prefix="/v1")
 OPTIONS = {
     "name": "The records' `source`. By default, the file's name.",
     "roi": "Read only here: X,Y,W,H in pixels or fractions. It may be given several times.",
+    "ignore": "Leave out the text in this region. It may be given several times.",
     "pages": "Read only these pages, as 1-3,7,10-.",
     "words": "`true` gives each word's box too.",
     "preset": "A built-in preset, such as `subtitles`.",
     "start": "Read video from this time, as 90 or 1:30.",
     "end": "Read video up to this time.",
 }
-IMAGE_OPTIONS = ("name", "roi", "pages", "words")
+IMAGE_OPTIONS = ("name", "roi", "ignore", "pages", "words")
 MOST_REGIONS = 64
 
 
@@ -162,9 +163,12 @@ def _options(request: Request, upload: Upload, allowed: tuple[str, ...]) -> Sour
         raise ConfigError(f"unknown option '{unknown[0][:40]}'; use {', '.join(allowed)}")
     if given.get("preset") not in (None, *preset_names()):
         raise ConfigError(f"preset: choose from {', '.join(preset_names())}")
-    if len(given.get("name", "")) > LONGEST_NAME or len(given.getlist("roi")) > MOST_REGIONS:
-        raise ConfigError(f"the limits are {LONGEST_NAME} characters of name, {MOST_REGIONS} roi")
-    options = {"name": upload.name, **given, "roi": given.getlist("roi") or None}
+    regions = {key: given.getlist(key) for key in ("roi", "ignore") if key in given}
+    if len(given.get("name", "")) > LONGEST_NAME or sum(map(len, regions.values())) > MOST_REGIONS:
+        raise ConfigError(
+            f"the limits are {LONGEST_NAME} characters of name, {MOST_REGIONS} regions"
+        )
+    options = {"name": upload.name, **given, **regions}
     return validated(SourceOptions, options, "options")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamocr.pipeline.records import Checkpoint, Record, Span
 from streamocr.pipeline.sinks.text import clock, printable
-from streamocr.stages.ocr.geometry import Quad
+from streamocr.stages.ocr.geometry import Quad, Rect
 from streamocr.stages.ocr.order import reading_order
 
 # Cues wait for the open spans in them to end, as their text may improve, but not for a logo.
@@ -34,8 +34,27 @@ def cues(spans: Sequence[Span], start: float, end: float) -> Iterator[Cue]:
         while waiting and waiting[-1].start <= begin:
             shown.append(waiting.pop())
         if shown := [span for span in shown if span.end >= finish]:
-            order = reading_order([box_at(span, (begin + finish) / 2) for span in shown])
-            yield Cue(begin, finish, tuple(shown[index].text for index in order))
+            yield Cue(begin, finish, _rows(shown, (begin + finish) / 2))
+
+
+def _rows(spans: Sequence[Span], time: float) -> tuple[str, ...]:
+    """Spans that stand side by side are one line."""
+    boxes = [box_at(span, time) for span in spans]
+    order = reading_order(boxes, [span.text for span in spans])
+    rows = [spans[order[0]].text]
+    for before, index in pairwise(order):
+        if _side_by_side(boxes[before], boxes[index]):
+            rows[-1] += f" {spans[index].text}"
+        else:
+            rows.append(spans[index].text)
+    return tuple(rows)
+
+
+def _side_by_side(one: Quad, other: Quad) -> bool:
+    first, second = Rect.around(one), Rect.around(other)
+    across, down = np.abs(np.subtract(first.centre, second.centre))
+    level = down < min(first.height, second.height) / 2
+    return bool(level and across > max(first.width, second.width) / 2)
 
 
 class Subtitles:

@@ -54,27 +54,21 @@ class Video(ABC):
         """Seconds of one frame, and those that the container vouches for."""
         self._damage: str | None = None
 
-    @property
-    def dropped(self) -> int:
-        """Frames that were skipped to keep up."""
-        return 0
-
     def stop(self) -> None:
         """Ends `frames`, from any thread."""
         self.stopped = True
 
     def frames(self) -> Generator[TimedFrame]:
         """Raises `InputError` after all that can be read."""
-        until, counted = None, 0
+        until = None
         with closing(self._timed()) as timed:
             for frame, time, until in self._with_ends(timed):
                 if self.stopped or time >= self.end:
                     break
-                stands_in, counted = self.dropped > counted, self.dropped
                 if until > self.start:
                     assert self._display
-                    times = max(time, self.start), min(until, self.end)
-                    yield self._display.timed(frame, *times, stands_in)
+                    shown = max(time, self.start), min(until, self.end)
+                    yield TimedFrame(frame, self._display, *shown)
             else:
                 if until is not None and until < self._promised - 1:
                     ends = f"it ends at {until:.1f} s of {self._promised:.1f} s"

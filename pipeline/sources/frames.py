@@ -1,8 +1,8 @@
 """Video frames as a player shows them: upright, with square pixels."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from functools import cached_property
 from typing import SupportsFloat, cast
 
 import cv2
@@ -11,66 +11,73 @@ from av.video import VideoFrame
 from av.video.reformatter import VideoReformatter
 
 from streamocr.stages.errors import InputError
-from streamocr.stages.shapes.gears import Size
+from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.shapes.tensors import Array
 
-LUMA_FIRST = {"gray", "nv12", *(f"yuv{j}{n}p" for j in ("", "j") for n in (420, 422, 444))}
+PLANAR = {f"yuv{j}{n}p" for j in ("", "j") for n in (420, 422, 444)}
 # FFmpeg converts none of the other colour matrices, and text can do without exact colours.
 CONVERTIBLE, UNSPECIFIED = (0, 1, 2, 4, 5, 6, 7, 9), 2
 _UNTURNED = np.eye(3, dtype=np.int32).tobytes()
 MOST_PIXELS = 8192 * 4608
 
 
-@dataclass(frozen=True, slots=True)
 class TimedFrame:
-    """One frame, on screen from `time` to `until`."""
+    """One frame, on screen from `time` to `until`. Its pixels are converted when first used."""
 
-    time: float
-    until: float
-    luma: Array
-    frame: VideoFrame
-    display: "Display"
-    stands_in: bool = False
-    """For frames that were skipped, so its length does not show that the picture held still."""
+    def __init__(self, frame: VideoFrame, display: "Display", time: float, until: float) -> None:
+        self.time, self.until, self.rect = round(time, 6), round(until, 6), display.rect
+        self._frame, self._display = frame, display
+        self._planes: dict[int, Array] = {}
 
     def rgb(self) -> Array:
-        return self.display.show(self.frame, "rgb24")
+        return self._display.turned(self._display.rgb(self._frame))
+
+    def plane(self, number: int, part: Rect | None = None) -> Array:
+        """Luma (0) or chroma (1, 2), which may have fewer pixels. `part` is in those of luma."""
+        if number not in self._planes:
+            self._planes[number] = self._display.turned(self._stored[number])
+        plane = self._planes[number]
+        if part and number:
+            across, down = plane.shape[1] / self.rect.width, plane.shape[0] / self.rect.height
+            left, top, right, bottom = part
+            part = Rect(*map(round, (left * across, top * down, right * across, bottom * down)))
+        return part.cut(plane) if part else plane
+
+    @cached_property
+    def _stored(self) -> Sequence[Array]:
+        return self._display.planes(self._frame)
 
 
 class Display:
-    """The first frame fixes the size, as it does a player's window."""
+    """The first frame fixes the size, as it does a player's window. For one thread at a time."""
 
     def __init__(
         self, first: VideoFrame, aspect: SupportsFloat | None, matrix: bytes | None
     ) -> None:
         self._matrix = np.frombuffer(matrix or _UNTURNED, np.int32)[[0, 1, 3, 4]].tolist()
-        self._size = Size(first.height, max(round(first.width * float(aspect or 1)), 1))
+        self._size = max(round(first.width * float(aspect or 1)), 1), first.height
         self._converters = defaultdict[str, VideoReformatter](VideoReformatter)
-        check_size(self._size.width, self._size.height)
+        check_size(*self._size)
+        sideways = abs(self._matrix[1]) > abs(self._matrix[0])
+        self.rect = Rect(0, 0, *self._size[:: -1 if sideways else 1])
 
-    def timed(self, frame: VideoFrame, time: float, until: float, stands_in: bool) -> TimedFrame:
-        luma = self.show(frame, "gray")
-        return TimedFrame(round(time, 6), round(until, 6), luma, frame, self, stands_in)
+    def rgb(self, frame: VideoFrame) -> Array:
+        if _has_alpha(frame):
+            return _on_grey(self._converted(frame, "rgba").to_ndarray())
+        return self._converted(frame, "rgb24").to_ndarray()
 
-    def show(self, frame: VideoFrame, pixels: str) -> Array:
-        """Each kind of `pixels` is for one thread at a time."""
-        height, width = self._size
-        if pixels == "gray" and frame.format.name in LUMA_FIRST and self._fits(frame):
-            plane = frame.planes[0]
-            rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(height, -1)
-            return self._turned(rows[:, :width])
-        if frame.colorspace not in CONVERTIBLE:
-            frame.colorspace = UNSPECIFIED
-        convert = partial(self._converters[pixels].reformat, frame, width, height, threads=1)
-        if not any(component.is_alpha for component in frame.format.components):
-            return self._turned(convert(pixels).to_ndarray())
-        rgb = _on_grey(convert("rgba").to_ndarray())
-        return self._turned(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) if pixels == "gray" else rgb)
+    def planes(self, frame: VideoFrame) -> Sequence[Array]:
+        if _has_alpha(frame):
+            return cv2.split(cv2.cvtColor(self.rgb(frame), cv2.COLOR_RGB2YUV))
+        fits = (frame.width, frame.height) == self._size and frame.planes[0].line_size > 0
+        if not (fits and frame.format.name in PLANAR):
+            frame = self._converted(frame, "yuv420p")
+        return [
+            np.frombuffer(cast(bytes, it), np.uint8).reshape(it.height, -1)[:, : it.width]
+            for it in frame.planes
+        ]
 
-    def _fits(self, frame: VideoFrame) -> bool:
-        return (frame.height, frame.width) == self._size and frame.planes[0].line_size > 0
-
-    def _turned(self, array: Array) -> Array:
+    def turned(self, array: Array) -> Array:
         """The display matrix takes (x, y) to (ax + cy, bx + dy)."""
         a, b, c, d = self._matrix
         if abs(b) > abs(a):
@@ -78,6 +85,15 @@ class Display:
         if a < 0 or d < 0:
             array = cv2.flip(array, -1 if a < 0 and d < 0 else int(a < 0))
         return array
+
+    def _converted(self, frame: VideoFrame, pixels: str) -> VideoFrame:
+        if frame.colorspace not in CONVERTIBLE:
+            frame.colorspace = UNSPECIFIED
+        return self._converters[pixels].reformat(frame, *self._size, pixels, threads=1)
+
+
+def _has_alpha(frame: VideoFrame) -> bool:
+    return any(component.is_alpha for component in frame.format.components)
 
 
 def _on_grey(rgba: Array) -> Array:

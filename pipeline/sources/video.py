@@ -25,7 +25,7 @@ from streamocr.pipeline.sources.frames import (
 )
 from streamocr.pipeline.sources.images import JPEG_START
 from streamocr.pipeline.sources.inputs import Source
-from streamocr.pipeline.sources.network.relay import display_matrix, promised_length
+from streamocr.pipeline.sources.network.relay import as_fraction, display_matrix, promised_length
 from streamocr.stages.errors import InputError
 
 # FFmpeg would also follow playlists to other files and hosts, and play a text file as video.
@@ -109,7 +109,7 @@ class VideoFile(Video):
 
     def _from_start(self, seek: bool) -> Iterable[Timed] | None:
         stream, frames = self._stream, self._decoded()
-        self._tick, self._damage = Fraction(stream.time_base or 0), None
+        self._tick, self._damage = as_fraction(stream.time_base) or Fraction(), None
         self._step = float(1 / (stream.guessed_rate or stream.average_rate or 25))
         if (first := next(frames, None)) is None:
             return ()

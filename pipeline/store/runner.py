@@ -117,7 +117,9 @@ def _moved(cursor: Cursor, arrived: Sequence[Record], progress: Progress | None)
     next_id = max([last.next_id, *(it.id + 1 for it in arrived if isinstance(it, Open | Span))])
     time, shown_at = round(last.time + passed, 6), last.shown_at + timedelta(seconds=passed)
     return Cursor(
-        replace(last, time=time, spans=(), pending=(), next_id=next_id, shown_at=shown_at)
+        replace(
+            last, time=time, spans=(), pending=(), state=None, next_id=next_id, shown_at=shown_at
+        )
     )
 
 

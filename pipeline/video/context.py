@@ -7,7 +7,7 @@ from streamocr.pipeline.engine.concurrency import Emit
 from streamocr.pipeline.read.picture import PictureReader
 from streamocr.pipeline.read.stream import Admitted
 from streamocr.pipeline.records import Frame, Line, Record
-from streamocr.pipeline.video.bursts import Burst
+from streamocr.pipeline.video.ticks import Tick
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class VideoContext:
         reader = self.reader
         return reader.options.video.frame_rate or (None if reader.engine.reads_text else 1.0)
 
-    def frames(self, burst: Burst, lines: tuple[Line, ...]) -> Iterator[Frame]:
-        height, width = burst.shots[-1].luma.shape
-        for index in burst.samples:
+    def frames(self, tick: Tick, lines: tuple[Line, ...]) -> Iterator[Frame]:
+        *_, width, height = tick.frames[-1].rect
+        for index in tick.samples:
             time = round(index / (self.frame_rate or 1), 6)
             yield Frame(self.name, index, time, width, height, lines)

@@ -148,7 +148,7 @@ class _Camera:
         self._clock = LiveClock(checkpoint.time + away)
         self._resume, self._reached, self._next_id = None, checkpoint.time, checkpoint.next_id
         self._started = {span.id: span.started_at for span in checkpoint.spans if span.started_at}
-        for record in SpanBook(self._context.name, self._settings.video, checkpoint).close():
+        for record in SpanBook(self._context.name, self._settings, checkpoint).close():
             await self._context.emit(self._stamped(record))
         self._begin_outage("stopped")
 

@@ -1,86 +1,51 @@
-"""Detection on parts of a frame, widened until no line is cut by the edge of its part."""
+"""Where the detectors should look at a tick."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
+from streamocr.pipeline.sources.frames import TimedFrame
+from streamocr.pipeline.video.changes import ChangeMap
+from streamocr.pipeline.video.following import Sighting
+from streamocr.pipeline.video.thresholds import THOROUGH_LOOK
+from streamocr.stages.ocr.geometry import Quad, Rect
 
-from streamocr.pipeline.engine.concurrency import gather
-from streamocr.pipeline.read.picture import PictureReader
-from streamocr.pipeline.regions import merged
-from streamocr.stages.ocr.geometry import Quad, Rect, letter_size, thickness
-from streamocr.stages.ocr.scaling import first_scale
-from streamocr.stages.shapes.tensors import Array
-
-WIDENINGS = 3
-AMPLE_HEIGHT = 40  # of a line, as the detector sees it
-SMALL_LOOK = 32_000  # pixels; a look this cheap may as well be a close one
+SMALLEST_TEXT = 8  # pixels
 
 
-async def new_quads(
-    reader: PictureReader,
-    picture: Array,
-    bounds: Sequence[Rect],
-    is_known: Callable[[Quad], bool],
-    areas: Sequence[Rect],
-) -> list[Quad]:
-    """The whole box of each line that reaches into `areas` and is not known yet."""
-    usual = first_scale(Rect.of(picture), reader.options.video.megapixels)
-
-    async def look(area: Rect) -> list[Quad]:
-        scale = max(usual, min(math.sqrt(SMALL_LOOK / area.area), 1))
-        # Large lettering, or a large false alarm, needs no more detail than usual lettering has.
-        sizes = [min(rect.width, rect.height) for rect in pieces if area.holds(rect)]
-        return await reader.detect(
-            picture, area, min(scale, AMPLE_HEIGHT / max(min(sizes, default=0), 1))
-        )
-
-    complete: list[Quad] = []
-    pieces: list[Rect] = []
-    for attempts_left in reversed(range(WIDENINGS + 1)):
-        cut, wider = [], []
-        for area, quads in zip(areas, await gather(look, areas), strict=True):
-            bound = max(bounds, key=area.share_in)
-            for quad in quads:
-                rect = Rect.around(quad)
-                if is_known(quad) or not any((rect & other).area for other in pieces or areas):
-                    continue
-                if attempts_left and _is_cut(quad, area, bound):
-                    cut.append(rect)
-                    wider.append(_room_for(quad) & bound)
-                else:  # an earlier look may have seen just a piece of it
-                    complete = [q for q in complete if Rect.around(q).share_in(rect) < 0.8] + [quad]
-        if not cut:
-            break
-        areas, pieces = merged(wider), cut
-    return _joined_up(complete)
+class Looks(NamedTuple):
+    quick: Sequence[Rect]
+    """At a coarser scale if they are large."""
+    thorough: bool
+    """The quick looks are the main detector's, not the tiny one's."""
+    known: Sequence[Quad]
+    """Lines that have been located."""
+    careful: Sequence[Rect] = ()
+    hints: Sequence[Rect] = ()
+    """To be read even if no text is detected there."""
 
 
-def _joined_up(quads: Sequence[Quad]) -> list[Quad]:
-    """On a busy background the detector can break a line at a space."""
-    lines: list[Quad] = []
-    for quad in sorted(quads, key=lambda each: each[0, 0]):
-        for index, line in enumerate(lines):
-            steps = abs(quad[0, 1] - line[1, 1]), abs(quad[3, 1] - line[2, 1])
-            height = min(thickness(line), thickness(quad))
-            follows = -height < quad[0, 0] - line[1, 0] < 0.35 * height
-            if follows and max(steps) < 0.25 * height:
-                lines[index] = np.array([line[0], quad[1], quad[2], line[3]])
-                break
-        else:
-            lines.append(quad)
-    return lines
+class LookPlanner:
+    """The tiny detector sees each change at once, and the main one within `THOROUGH_LOOK`."""
 
+    def __init__(self, frame: TimedFrame) -> None:
+        self.changes = ChangeMap(frame)
+        self._owed, self._looked_at = self.changes.grid.covering([]), frame.time
 
-def _is_cut(quad: Quad, area: Rect, bound: Rect) -> bool:
-    """The line may go on past the area: by its next word, or above or below."""
-    size = letter_size(quad)
-    needed = Rect.around(quad).grown(0.7 * size, 2) & bound
-    return not area.holds(needed)
-
-
-def _room_for(quad: Quad) -> Rect:
-    rect = Rect.around(quad)
-    size = min(rect.width, rect.height)
-    down = rect.height if rect.height > 1.5 * rect.width else 0.8 * size
-    return rect.grown(max(rect.width, 6 * size), down)
+    def plan(self, recent: Sequence[TimedFrame], sightings: Sequence[Sighting]) -> Looks:
+        """`recent` ends with the tick's frame, and begins a moment before."""
+        now, grid = recent[-1], self.changes.grid
+        lines = [it for it in sightings if it.located and it.track.fills_its_box]
+        cells = self.changes.update(now, [it.rect for it in lines if it.rests or not it.moved])
+        unsure = (it for it in lines if not it.rests and (it.moved or it.may_have_grown))
+        cells |= grid.covering(it.rect.grown(it.track.height, 0) for it in unsure)
+        self._owed |= cells
+        if thorough := now.until - self._looked_at > THOROUGH_LOOK:
+            cells, self._owed, self._looked_at = self._owed, grid.covering([]), now.time
+        looks = Looks(grid.areas(cells), thorough, [it.quad for it in lines])
+        # A caption over a busy picture is easily missed, above all a short one.
+        if caption := self.changes.caption(recent[0]):
+            height = caption.edges.height
+            fits = SMALLEST_TEXT < height < now.rect.height / 5
+            hints = [caption.edges.grown(height, height / 4)] if fits else []
+            return looks._replace(careful=[caption.area], hints=hints)
+        return looks

@@ -13,14 +13,14 @@ from streamocr.pipeline.sources.faults import as_fault
 from streamocr.pipeline.sources.frames import TimedFrame
 from streamocr.pipeline.sources.progress import Progress
 from streamocr.pipeline.sources.video import VideoFile
-from streamocr.pipeline.video.bursts import Burst, bursts, decode_ahead
 from streamocr.pipeline.video.context import VideoContext
 from streamocr.pipeline.video.samples import Sampler
 from streamocr.pipeline.video.scene import Scene
 from streamocr.pipeline.video.spans import SpanBook
+from streamocr.pipeline.video.ticks import Tick, decode_ahead, ticks
 from streamocr.stages.errors import InputError
 
-BURSTS_AHEAD = 6
+TICKS_AHEAD = 3
 
 Advancing: TypeAlias = Callable[[float, float], Awaitable[None]]
 
@@ -37,7 +37,7 @@ async def read_file(context: VideoContext) -> None:
 
     await advancing(start, start)
     video = VideoFile(admitted.source, start, end)
-    await Session(context, advancing, resume).play(video, BURSTS_AHEAD)
+    await Session(context, advancing, resume).play(video, TICKS_AHEAD)
 
 
 class Session:
@@ -52,15 +52,15 @@ class Session:
     ) -> None:
         self._context, self._advancing = context, advancing
         self._resumed_at = resume.time if resume else None
-        self.book = SpanBook(context.name, context.reader.options.video, resume, first_id)
+        self.book = SpanBook(context.name, context.reader.options, resume, first_id)
 
     async def play(self, video: Video, ahead: int) -> None:
         """A failure is raised after the records before it."""
-        sender, receiver = anyio.create_memory_object_stream[Burst | InputError](ahead)
+        sender, receiver = anyio.create_memory_object_stream[Tick | InputError](ahead)
         with sender, receiver:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(
-                    decode_ahead, bursts(video.frames(), self._context.frame_rate), sender
+                    decode_ahead, ticks(video.frames(), self._context.frame_rate), sender
                 )
                 try:
                     with self._context.admitted.stop.calling(video.stop):
@@ -69,15 +69,15 @@ class Session:
                     video.stop()
                 tasks.cancel_scope.cancel()
 
-    async def _read_all(self, decoded: AsyncIterable[Burst | InputError], tasks: TaskGroup) -> None:
+    async def _read_all(self, decoded: AsyncIterable[Tick | InputError], tasks: TaskGroup) -> None:
         client, failure = None, None
         try:
-            async for burst in decoded:
-                if isinstance(burst, InputError):
-                    raise burst
-                await self._advancing(burst.shots[0].time, burst.shots[-1].until)
-                client = client or self._client(burst.shots[0], tasks)
-                await client.advance(burst)
+            async for tick in decoded:
+                if isinstance(tick, InputError):
+                    raise tick
+                await self._advancing(tick.frames[0].time, tick.frames[-1].until)
+                client = client or self._client(tick.frames[0], tasks)
+                await client.advance(tick)
                 if self._context.admitted.stop.requested:
                     break
         except Exception as error:

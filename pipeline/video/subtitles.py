@@ -1,21 +1,39 @@
-"""What tells a subtitle from a watermark or a sign."""
+"""What tells a subtitle from a watermark or a sign. When in doubt, it is a subtitle."""
 
-from streamocr.pipeline.regions import Region
-from streamocr.stages.ocr.geometry import Quad, Rect, length, thickness
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
 
-BANDS: tuple[Region, ...] = ((0, 0, 1, 0.22), (0, 0.55, 1, 0.45))
-LONGEST = 20.0  # seconds; what stays longer is a watermark
-LEAST_CONTRAST = 70  # subtitles are opaque, and made to stand out
-
-
-def stands_like_one(quad: Quad, whole: Rect) -> bool:
-    """Level, of reading size, and centred near the bottom or, more strictly, near the top."""
-    x, y = quad.mean(axis=0) / (whole.width, whole.height)
-    level = abs(quad[1, 1] - quad[0, 1]) < 0.02 * length(quad) + 0.15 * thickness(quad)
-    readable = 0.022 < thickness(quad) / min(whole.width, whole.height) < 0.16
-    placed = (y > 0.62 and abs(x - 0.5) < 0.08) or (y < 0.17 and abs(x - 0.5) < 0.03)
-    return bool(level and readable and placed)
+from streamocr.pipeline.video.thresholds import LONGEST_CUE, LOW_CONTRAST
+from streamocr.pipeline.video.track import Track
+from streamocr.stages.ocr.geometry import Rect, length
 
 
-def behaves_like_one(seconds: float, moved: bool, contrast: float) -> bool:
-    return seconds <= LONGEST and not moved and contrast >= LEAST_CONTRAST
+class Cue(NamedTuple):
+    start: float
+    end: float
+    height: float
+
+
+def is_subtitle(track: Track, screen: Rect, cues: Sequence[Cue], *, anywhere: bool) -> bool:
+    """`cues` are the latest that have ended. The less usual its place, the more must fit."""
+    (along, across), box = track.travel, track.box
+    rolls = along < 0.5 + across / 5 and across < 5  # as roll-up captions do
+    if not rolls or track.end - track.start > LONGEST_CUE or track.contrast < LOW_CONTRAST:
+        return False
+    if anywhere:
+        return True
+    level = abs(box[1, 1] - box[0, 1]) < 0.02 * length(box) + 0.15 * track.height
+    if not (level and 0.022 < track.height / min(screen.width, screen.height) < 0.2):
+        return False
+    x, y = box.mean(axis=0) / (screen.width, screen.height)
+    low, centred = y > 0.62, abs(x - 0.5) < 0.08
+    if low and centred:
+        return True
+    outlasted = sum(track.start < cue.start and cue.end < track.end for cue in cues)
+    if outlasted > (1 if low or y < 0.25 else 0):
+        return False  # it stayed while the dialogue moved on
+    if cues:
+        ratio = track.height / median(cue.height for cue in cues)
+        return bool(max(ratio, 1 / ratio) < (1.6 if low else 1.33))
+    return bool(low or centred)

@@ -9,35 +9,41 @@ from streamocr.stages.models.model import CONVERTED, Role
 
 
 def find_model(role: Role, models: str, language: str | None, *, download: bool = True) -> Path:
-    script = LANGUAGES[language] if language and role == "recognizer" else None
+    script = _script(role, language)
     if models in TIERS:
-        from streamocr.stages.models.hub import (
-            fetch,  # slow to import, and a folder does not need it
-        )
+        from streamocr.stages.models.hub import fetch  # slow to import, and a folder needs none
 
-        detector, recognizer = repositories(models, script)
-        return fetch(detector if role == "detector" else recognizer, download=download)
+        detector, recognizer = repositories("tiny" if role == "tiny_detector" else models, script)
+        return fetch(detector if role.endswith("detector") else recognizer, download=download)
     folder = Path(models).expanduser()
     if not folder.is_dir():
         raise ModelError(f"models: '{models}' is neither a folder nor one of {', '.join(TIERS)}")
-    return _pick(folder, role[:3], script)
+    return _pick(folder, role, script)
 
 
 def folder_for(role: Role, language: str | None) -> str:
     """A name under which `find_model` knows the model."""
-    script = LANGUAGES[language] if language and role == "recognizer" else None
-    return f"{script}_rec" if script else role[:3]
+    name = role.replace("detector", "det").replace("recognizer", "rec")
+    return f"{script}_{name}" if (script := _script(role, language)) else name
+
+
+def _script(role: Role, language: str | None) -> str | None:
+    return LANGUAGES[language] if language and role == "recognizer" else None
 
 
 def _files(folder: Path, suffix: str) -> list[Path]:
     return sorted([*folder.glob(f"[!.]*{suffix}"), *folder.glob(f"*/[!.]*{suffix}")])
 
 
-def _pick(folder: Path, kind: str, script: str | None) -> Path:
+def _pick(folder: Path, role: Role, script: str | None) -> Path:
     """Flat files and repository folders both say `det` or `rec` in their names."""
+    kind = "rec" if role == "recognizer" else "det"
     graphs = _files(folder, ".onnx") or _files(folder, CONVERTED)
     words = {path: re.findall("[a-z]+", str(path.relative_to(folder)).lower()) for path in graphs}
     found = [path for path in graphs if any(word.startswith(kind) for word in words[path])]
+    if kind == "det":  # on its own, a tiny detector is the main one
+        tiny = [path for path in found if "tiny" in words[path]] if len(found) > 1 else []
+        found = tiny if role == "tiny_detector" else [path for path in found if path not in tiny]
     general = [path for path in found if SCRIPTS.keys().isdisjoint(words[path])]
     if script:
         general_reads_it = script in ("en", "latin")

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from streamocr.stages.shapes.gearbox import Gearbox
 from streamocr.stages.shapes.tensors import Signature
 
-Role = Literal["detector", "recognizer"]
+Role = Literal["detector", "recognizer", "tiny_detector"]  # the last is for quick looks at video
 Attribute = bool | int | float | str | Sequence[int] | Sequence[float]
 
 CONVERTED = ".om"

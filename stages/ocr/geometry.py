@@ -66,6 +66,11 @@ class Rect(NamedTuple):
     def centre(self) -> tuple[int, int]:
         return (self.left + self.right) // 2, (self.top + self.bottom) // 2
 
+    @property
+    def quad(self) -> Quad:
+        left, top, right, bottom = self
+        return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float32)
+
     def grown(self, across: float, down: float) -> "Rect":
         x, y = round(across), round(down)
         return Rect(self.left - x, self.top - y, self.right + x, self.bottom + y)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamocr.stages.ocr.geometry import Quad
+from streamocr.stages.ocr.recognition import RIGHT_TO_LEFT
 from streamocr.stages.shapes.tensors import Array
 
 LEFT, TOP, RIGHT, BOTTOM = range(4)
@@ -12,11 +13,11 @@ PROSE_ASPECT = 9  # a line of prose is at least this many times as long as it is
 PROSE_LINES = 3
 
 
-def reading_order(quads: Sequence[Quad], *, right_to_left: bool = False) -> list[int]:
+def reading_order(quads: Sequence[Quad], texts: Sequence[str] = ()) -> list[int]:
     if not quads:
         return []
     boxes = _levelled(np.array(quads, float))
-    if right_to_left:
+    if sum(bool(RIGHT_TO_LEFT.search(text)) for text in texts) > len(texts) / 2:
         boxes[:, [LEFT, RIGHT]] = -boxes[:, [RIGHT, LEFT]]
     return _ordered(boxes, list(range(len(boxes))))
 

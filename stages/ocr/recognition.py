@@ -20,6 +20,7 @@ HEIGHT = 48
 GLANCE_HEIGHT = 32
 GLANCE_WIDTH = 0.8
 GLANCE_TRIM = 0.1
+SOFTNESS = 0.045  # heights of the line
 STEP = 8  # columns of input for each step of output
 BLANK = 0
 OUTPUTS = ("classes", "score", "space")
@@ -38,6 +39,8 @@ class Crop(NamedTuple):
     glance: bool = False
     """Whether a quick reading will do, where the model has gears for one."""
     squeeze: float = 0.0
+    soft: bool = False
+    """Whether to blur away dither, stripes and grain."""
 
 
 class Reading(NamedTuple):
@@ -76,7 +79,9 @@ class Recognition:
             quad = quad + np.array([margin, margin, -margin, -margin])
             height, width = GLANCE_HEIGHT, width * GLANCE_WIDTH
         size = Wanted(height, max(round(width), STEP), crop.squeeze)
-        return Sample(_straightened(crop.picture, quad), size, MID_GREY)
+        pixels = _straightened(crop.picture, quad)
+        pixels = cv2.GaussianBlur(pixels, (0, 0), SOFTNESS * len(pixels)) if crop.soft else pixels
+        return Sample(pixels, size, MID_GREY)
 
     def decode(self, crop: Crop, layout: Layout, parts: Sequence[Part]) -> Reading:
         classes, scores, space = _stitched(parts)

@@ -51,5 +51,4 @@ def or_whole_strip(quads: list[Quad], area: Rect) -> list[Quad]:
     is_strip = 6 <= area.height <= min(area.width, STRIP_HEIGHT)
     if not is_strip or any(thickness(quad) < 0.7 * area.height for quad in quads):
         return quads
-    left, top, right, bottom = area
-    return [np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float32)]
+    return [area.quad]

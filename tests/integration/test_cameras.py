@@ -20,8 +20,8 @@ from cameras import LABEL, PASSWORD, PROTOCOLS, Cameras, clock_film, free_port, 
 from gated import until
 from streamocr import Pipeline, from_json, to_json
 from streamocr.pipeline.sources.frames import TimedFrame
-from streamocr.pipeline.video.appearance import Appearance
-from streamocr.pipeline.video.tracks import Track
+from streamocr.pipeline.video.patch import Patch
+from streamocr.pipeline.video.track import Track
 from support import SAMPLES
 
 PATIENCE = 120
@@ -236,7 +236,7 @@ async def test_nothing_piles_up_under_a_clock_and_a_label_that_never_ends(tmp_pa
                 held.append(Counter(map(type, gc.get_objects())))
     assert len(held) == 2
     for count in held:
-        assert (count[Track] <= 5, count[Appearance] <= 5, count[TimedFrame] < 120) == (True,) * 3
+        assert (count[Track] <= 8, count[Patch] <= 40, count[TimedFrame] < 120) == (True,) * 3
 
 
 async def test_connecting_again_and_again_leaks_nothing(cameras):

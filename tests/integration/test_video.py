@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from dataclasses import replace
 
 import pytest
 from PIL import Image, ImageDraw, ImageFont
@@ -75,7 +76,14 @@ async def test_a_clock_is_read_once_a_second_and_its_label_once(tmp_path):
     ticks = [(n, n + 1, f"2026-06-15 05:59:{52 + n}") for n in range(8)]
     assert found == sorted([*ticks, (0, 8, "NORTH GATE")])
     assert stats.recognizer.stages["preprocess"].items <= 10
-    assert sum(gear.pixels for gear in stats.detector.gears.values()) < 5 * WIDTH * HEIGHT
+
+
+async def test_a_still_picture_costs_only_its_sweeps(tmp_path):
+    path = film(tmp_path / "a.mp4", lambda _: slide("Nothing moves here"), 12)
+    async with Pipeline() as ocr, ocr.stream(path) as stream:
+        assert timeline([record async for record in stream]) == [(0, 12, "Nothing moves here")]
+        runs = {name: it.stages["preprocess"].items for name, it in ocr.stats().scopes.items()}
+    assert runs == {"detector": 2, "recognizer": 1, "tiny_detector": 0}
 
 
 async def test_a_pointer_splits_no_line(tmp_path):
@@ -186,11 +194,6 @@ async def test_frames_at_a_fixed_rate(movie):
 
 
 async def test_resuming_from_any_checkpoint_is_as_if_never_stopped(movie):
-    def outline(found):
-        return sorted(
-            (r.type, r.id, r.start, getattr(r, "end", 0), r.text) for r in found if hasattr(r, "id")
-        )
-
     settings = {"video": {"sweep": 1.1}}
     whole = await records(movie, settings, updates=True)
     assert timeline(whole) == CUES
@@ -203,9 +206,15 @@ async def test_resuming_from_any_checkpoint_is_as_if_never_stopped(movie):
         else:
             assert {span.id for span in record.spans} == opened
             rest = await records(movie, settings, updates=True, resume=from_json(to_json(record)))
-            assert outline(rest) == outline(whole[at + 1 :])
+            assert rest == whole[at + 1 :]
     assert sum(record.type == "checkpoint" for record in whole) >= 5
     assert not opened
+
+
+async def test_a_checkpoint_from_an_earlier_release_is_resumed(movie):
+    whole = await records(movie, {"video": {"sweep": 2}}, updates=True)
+    checkpoint = [record for record in whole if record.type == "checkpoint"][1]
+    assert await spans(movie, resume=replace(checkpoint, state=None)) == CUES[1:]
 
 
 async def test_resuming_skips_the_inputs_before_the_checkpoint(movie):

@@ -1,7 +1,6 @@
 """Containers, timestamps and pixel formats: the same spans as a player would show."""
 
 import math
-import subprocess
 from fractions import Fraction
 
 import av
@@ -9,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from programs import program
+from programs import converted
 from streamocr import ConfigError, Pipeline
 from support import HEIGHT, WIDTH, encoded, film, page, records, spans, subtitled, timeline, write
 
@@ -141,12 +140,6 @@ def plain(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ffmpeg")
     page("Cover").save(folder / "cover.png")
     return film(folder / "plain.mp4", paint, 3)
-
-
-def converted(plain, arguments, name):
-    command = [program("ffmpeg"), "-nostdin", "-v", "error", "-i", plain, *arguments.split(), name]
-    subprocess.run(command, cwd=plain.parent, check=True)
-    return plain.parent / name
 
 
 @pytest.mark.parametrize("name", MADE_BY_FFMPEG)

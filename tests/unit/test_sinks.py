@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 
 import av
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,10 +20,10 @@ from streamocr.pipeline.sinks.subtitles import Subtitles
 from streamocr.pipeline.sinks.text import PlainText, printable
 
 
-def span(start, end, text, row=0, rise=0):
-    top = 40 * row
-    box = (0, top), (200, top), (200, top + 30), (0, top + 30)
-    return Span("film", 0, start, end, text, 1.0, box, ((100, top + 15), (100, top + 15 - rise)))
+def span(start, end, text, row=0, rise=0, left=0):
+    top, x = 40 * row, left + 100
+    box = (left, top), (left + 200, top), (left + 200, top + 30), (left, top + 30)
+    return Span("film", 0, start, end, text, 1.0, box, ((x, top + 15), (x, top + 15 - rise)))
 
 
 def written(records, sink=Subtitles, **options):
@@ -45,6 +46,19 @@ def test_lines_shown_together_are_one_cue_top_to_bottom_in_time_order():
 def test_rolling_lines_keep_their_order():
     spans = [span(n, n + 9, f"line {n}", 9 - n % 2 / 4, rise=360) for n in range(4)]
     assert "line 0\nline 1\nline 2\nline 3\n" in written(spans)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "row"), [("Yes.", "No.", "Yes. No."), ("نعم", "لا", "لا نعم")]
+)
+def test_one_row_is_one_line(left, right, row):
+    spans = [span(0, 1, right, left=300), span(0, 1, left), span(0, 1, "2", row=1)]
+    assert written(spans).splitlines()[2:4] == [row, "2"]
+
+
+def test_roll_up_lines_stay_apart_and_in_order_however_long_each_waits():
+    spans = [span(0, 10, "first", 9, 80), span(0.5, 10.5, "second", 9, 80), span(9, 12, "third", 9)]
+    assert "first\nsecond\nthird\n" in written(spans)
 
 
 def test_text_stays_text():

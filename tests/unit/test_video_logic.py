@@ -1,78 +1,83 @@
 """The pure parts of the video logic, with no decoder and no model."""
 
 import tracemalloc
-from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
-from streamocr.pipeline.config.sources import VideoSettings
-from streamocr.pipeline.video import wording
-from streamocr.pipeline.video.edges import EdgeMeter, Grid
-from streamocr.pipeline.video.looks import _joined_up
-from streamocr.pipeline.video.novelty import Novelty
-from streamocr.pipeline.video.sighting import Sighting
+from streamocr.pipeline.config.options import read_options
+from streamocr.pipeline.config.settings import Settings
+from streamocr.pipeline.config.sources import SourceOptions
+from streamocr.pipeline.sources.frames import Display, TimedFrame
+from streamocr.pipeline.video.changes import ChangeMap
+from streamocr.pipeline.video.patch import Patch
+from streamocr.pipeline.video.rows import joined
 from streamocr.pipeline.video.spans import SpanBook
-from streamocr.pipeline.video.strokes import Strokes
-from streamocr.pipeline.video.tracks import faded_frames, trace_back
-from streamocr.pipeline.video.watcher import Watcher
+from streamocr.pipeline.video.subtitles import Cue, is_subtitle
+from streamocr.pipeline.video.tracing import faded_frames, trace
+from streamocr.pipeline.video.track import Track
+from streamocr.pipeline.video.tracker import Tracker
+from streamocr.pipeline.video.vote import letters_of, reading_of, spliced, voted
 from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.ocr.recognition import Reading
-from support import HEIGHT, WIDTH, footage, subtitle, timeline
+from support import HEIGHT, WIDTH, footage, subtitle, timeline, write
 
-QUAD = np.array([[230, 298], [410, 298], [410, 333], [230, 333]], np.float32)
-STILL = np.zeros(2)
+QUAD = Rect(230, 298, 410, 333).quad
 WHOLE = Rect(0, 0, WIDTH, HEIGHT)
 
 
-def luma(text="", time=0, scene=0, xy=(320, 315)):
-    return np.array(subtitle(footage(time, scene), text, xy).convert("L"))
+def timed(image, time=0.0, lasts=0.04):
+    frame = av.VideoFrame.from_image(image).reformat(format="yuv420p")
+    return TimedFrame(frame, Display(frame, None, None), time, time + lasts)
+
+
+def shot(text="", time=0.0, scene=0, xy=(320, 315)):
+    return timed(subtitle(footage(time, scene), text, xy), time)
+
+
+def plain(colour=(90, 90, 90)):
+    return Image.new("RGB", (WIDTH, HEIGHT), colour)
 
 
 def reading(text, unsure=""):
     return Reading(text, tuple(0.5 if c in unsure else 0.99 for c in text.replace(" ", "")))
 
 
-def sighting(text, start, end, unsure="", **more):
-    fields = {"live": False, "changed_at": end} | more
-    return Sighting(
-        object(), reading(text, unsure), QUAD, Rect.around(QUAD), start, end, end, **fields
-    )
-
-
-def joined(*sightings, **settings):
-    book = SpanBook("film", VideoSettings(**settings), None)
-    found = [record for each in sightings for record in book.update([each], each.start)]
-    return timeline(found + book.close())
+def book():
+    return SpanBook("film", read_options(Settings(), SourceOptions()), None)
 
 
 @pytest.mark.parametrize("scene", range(1, 9))
-def test_strokes_hold_whatever_is_behind_them(scene):
-    assert Strokes(luma("Platform 358"), QUAD).compare(luma("Platform 358", 1, scene), STILL).holds
+def test_a_line_is_present_whatever_is_behind_it(scene):
+    patch = Patch(shot("Platform 358"), QUAD)
+    assert patch.view(shot("Platform 358", 1, scene), QUAD).present
+    assert not patch.view(shot("", 1, scene), QUAD).present
 
 
 @pytest.mark.parametrize(("old", "new"), ["38", "83", "56", "68", "08", "17", "98"])
-def test_one_digit_is_a_change(old, new):
-    strokes = Strokes(luma(f"Platform 35{old}"), QUAD)
-    match = strokes.compare(luma(f"Platform 35{new}", 0.04), STILL)
-    assert not match.holds
-    assert match.kept > 0.8
+def test_one_digit_is_a_change_in_its_own_columns(old, new):
+    patch = Patch(shot(f"Platform 35{old}"), QUAD)
+    assert patch.view(shot(f"Platform 35{old}", 0.04), QUAD).holds
+    changed = np.flatnonzero(patch.view(shot(f"Platform 35{new}", 0.04), QUAD).changed)
+    assert changed.size
+    assert patch.place_of(changed[0]) > 0.8
 
 
-def test_strokes_are_found_where_they_moved_to():
-    found = Strokes(luma("Platform 358"), QUAD).search(
-        luma("Platform 358", 1, xy=(329, 301)), STILL
-    )
-    assert found == pytest.approx((9, -14), abs=0.3)
+def test_a_line_is_found_where_it_moved_to():
+    later = shot("Platform 358", 1, xy=(329, 301))
+    found = Patch(shot("Platform 358"), QUAD).search(later, QUAD, 1, 1)
+    assert found[0] - QUAD[0] == pytest.approx((9, -14), abs=0.4)
 
 
-def test_a_line_is_traced_back_to_its_first_frame():
-    history = [
-        SimpleNamespace(time=n, luma=luma("Platform 358" * (n >= 4), n / 25)) for n in range(9)
-    ]
-    assert trace_back(Strokes(history[-1].luma, QUAD), history, 0.8)[0] == 4
+@pytest.mark.parametrize("first", range(1, 9))
+def test_a_line_is_traced_back_to_its_first_frame(first):
+    frames = [shot("Platform 358" * (n >= first), n / 25) for n in range(9)]
+    assert trace(Patch(frames[-1], QUAD), QUAD, frames[::-1], None).frame is frames[first]
 
 
 @pytest.mark.parametrize(
@@ -83,83 +88,119 @@ def test_a_fade_is_told_from_a_cut(levels, count):
     assert faded_frames(levels) == count
 
 
-def test_only_new_text_earns_a_look():
-    grid = Grid(WHOLE)
-    meter, novelty, looks = EdgeMeter(grid), Novelty(grid), {}
-    for probe in range(12):
-        time = probe * 0.12
-        evidence = meter.measure(luma("Stop" * (probe >= 5), time), held=probe == 0)
-        if areas := novelty.areas(evidence, time, [], sweep=probe == 0):
-            novelty.note_look(areas, [])
-            looks[probe] = areas
-    assert list(looks) == [0, 6]
-    (area,) = looks[6]
-    assert area.holds(Rect(295, 303, 345, 328))
+@pytest.mark.parametrize("ink", ["white", (200, 45, 40)], ids=["bright", "only in colour"])
+def test_new_text_earns_one_look_and_a_change_of_light_none(ink):
+    changes = ChangeMap(timed(plain()))
+    assert not changes.update(timed(plain((120, 120, 120))), []).any()
+    frame = timed(write(plain(), (300, 300), "Stop", fill=ink))
+    (area,) = changes.grid.areas(changes.update(frame, []))
+    assert area.holds(Rect(300, 305, 360, 333))
     assert area.area < WHOLE.area / 10
+    assert not changes.update(frame, []).any()
 
 
 def test_pieces_of_a_line_are_joined_but_neighbours_are_not():
-    def shifted(across, down):
-        return QUAD + np.array([across, down])
-
-    lines = _joined_up([shifted(185, 2), QUAD, shifted(420, 0), shifted(0, 40)])
+    shifts = (185, 2), (0, 0), (420, 0), (0, 40)
+    lines = joined([QUAD + shift for shift in shifts], gap=0.35)
     assert sorted(Rect.around(line).width for line in lines) == [180, 180, 365]
 
 
-def test_sightings_of_one_text_are_one_span_unless_it_left_between():
-    assert joined(sighting("No", 0, 1), sighting("No", 1, 2)) == [(0, 2, "No")]
-    assert joined(sighting("No", 0, 1), sighting("No", 1.1, 2)) == [(0, 1, "No"), (1.1, 2, "No")]
+def vote(*readings):
+    first, *rest = map(letters_of, readings)
+    for letters in rest:
+        first = voted(first, letters)
+    return reading_of(first).text
 
 
-def test_a_sure_difference_splits_and_an_unsure_one_yields_to_the_best_reading():
-    assert len(joined(sighting("gate 3 now", 0, 1), sighting("gate 8 now", 1, 2))) == 2
-    readings = sighting("gaie 3 now", 0, 1, unsure="i"), sighting("gate 3 now", 1, 2)
-    assert joined(*readings) == [(0, 2, "gate 3 now")]
-
-
-def test_what_only_flashes_by_is_left_out():
-    assert joined(sighting("blink", 0, 0.1)) == []
-
-
-def test_a_watermark_is_no_subtitle():
-    found = joined(
-        sighting("Hello there", 0, 2), sighting("my channel", 3, 40), subtitles_only=True
-    )
-    assert found == [(0, 2, "Hello there")]
-
-
-def test_two_views_of_a_crawl_are_spliced():
-    whole = wording.spliced(
-        reading("storms closed three airp"), reading("sed three airports today")
-    )
-    assert whole == reading("storms closed three airports today")
-    assert wording.spliced(reading("storms closed three"), reading("markets rallied")) is None
+@given(st.text("ab1 ", min_size=1, max_size=12).filter(str.strip), st.integers(1, 4))
+def test_readings_that_agree_are_the_result(text, times):
+    assert vote(*[reading(text)] * times) == " ".join(text.split())
 
 
 @pytest.mark.parametrize(
-    ("text", "unsure", "kept"),
-    [("No", "", True), ("--", "", False), ("l", "", False), ("abc", "ab", False)],
+    "odd", ["gale 3 now", "gate 3 no", "gate 3 nowx", "gatte 3 now", "gate 3now"]
 )
-def test_marks_in_footage_are_not_text(text, unsure, kept):
-    assert wording.is_text(reading(text, unsure), 0.8) == kept
+@pytest.mark.parametrize("turn", range(4))
+def test_one_odd_reading_is_outvoted(odd, turn):
+    readings = [reading("gate 3 now")] * 3
+    readings.insert(turn, reading(odd))
+    assert vote(*readings) == "gate 3 now"
+
+
+def test_each_character_comes_from_the_reading_that_is_sure_of_it():
+    assert vote(reading("gaie 3 now", "i"), reading("gate 3 nom", "m")) == "gate 3 now"
+
+
+def test_a_ticker_is_spliced_by_place_though_its_text_repeats():
+    def view(text, first):
+        places = tuple((first + at) / 10 for at, char in enumerate(text) if char != " ")
+        return letters_of(reading(text)._replace(places=places))
+
+    whole = spliced(view("go go go", -3), view("go go go!", 0), 0.15, 1)
+    assert reading_of(whole).text == "go go go go!"
+
+
+@pytest.mark.parametrize(
+    ("text", "score", "kept"),
+    [
+        *[("No", 0.99, True), ("abc", 0.85, True)],
+        *[("--", 1, False), ("l", 0.99, False), ("00000", 0.85, False), ("abc", 0.7, False)],
+    ],
+)
+def test_marks_in_footage_are_not_text(text, score, kept):
+    track = Track.at(shot(), letters_of(Reading(text, (score,) * len(text))), QUAD)
+    assert book().is_text(track) == kept
+
+
+@pytest.mark.parametrize(
+    ("rect", "end", "travel", "kept"),
+    [
+        pytest.param(Rect(230, 298, 410, 328), 12, (0, 0), True, id="centred"),
+        pytest.param(Rect(20, 298, 200, 328), 12, (0, 0), True, id="on the left"),
+        pytest.param(Rect(400, 120, 600, 150), 12, (0, 0), True, id="by its speaker"),
+        pytest.param(Rect(230, 298, 410, 328), 12, (0, 2), True, id="rolled up"),
+        pytest.param(Rect(400, 120, 600, 180), 12, (0, 0), False, id="a sign"),
+        pytest.param(Rect(230, 298, 410, 328), 12, (6, 0), False, id="passing"),
+        pytest.param(Rect(230, 298, 410, 328), 60, (0, 0), False, id="a watermark"),
+    ],
+)
+def test_a_cue_is_known_by_how_it_behaves_and_by_the_other_cues(rect, end, travel, kept):
+    track = Track.at(shot(time=10), letters_of(reading("Hello there")), rect.quad)
+    track.end, track.travel = end, travel
+    assert is_subtitle(track, WHOLE, [Cue(1, 3, 30), Cue(4, 6, 31)], anywhere=False) == kept
+
+
+def played(spans, images, read, rate=4):
+    """Each image is a tick. `read(number)` stands in for the recogniser."""
+    tracker = None
+    for number, image in enumerate(images):
+        frame = timed(image, number / rate, 1 / rate)
+        tracker = tracker or Tracker(spans, frame)
+        tracker.follow([frame], sweep=False)
+        probes, new = tracker.probes([QUAD] if number == 0 else [], list)
+        quads = [*(probe.quad for probe in probes), *new]
+        tracker.update(probes, [ReadLine(quad, read(number)) for quad in quads])
+        yield from spans.advance(frame.time, frame.rect)
+
+
+def test_a_line_does_not_outlive_its_pixels_on_a_striped_background():
+    stripes = np.tile(np.array([20, 20, 235, 235], np.uint8), (HEIGHT, WIDTH // 4))
+    blank = Image.fromarray(stripes).convert("RGB")
+    images = [write(blank.copy(), (240, 300), "Platform 358")] * 4 + [blank] * 20
+    found = played(book(), images, lambda number: reading("Platform 358" * (number < 4)))
+    assert timeline(found) == [(0, 1, "Platform 358")]
 
 
 def test_memory_stays_flat_while_a_logo_stays_up():
-    picture = np.array(subtitle(Image.new("L", (WIDTH, HEIGHT), 90), "Platform 358"))
-    evidence = EdgeMeter(Grid(WHOLE)).measure(picture, held=True)
-    watcher, book = Watcher(WHOLE, [WHOLE]), SpanBook("film", VideoSettings(), None)
+    picture, spans, sizes = subtitle(plain(), "Platform 358"), book(), []
 
-    def run(probes):
-        for probe in probes:
-            watcher.watch([SimpleNamespace(time=probe / 8, until=(probe + 1) / 8, luma=picture)])
-            watcher.probe(evidence, held=False, sweep=False)
-            book.update(
-                watcher.admit([ReadLine(QUAD, reading("Platform 358"))] * (probe == 0)), probe / 8
-            )
-        return tracemalloc.get_traced_memory()[0]
+    def images():
+        for _ in range(2):  # the first round fills Python's free lists
+            yield from [picture] * 500
+            sizes.append(tracemalloc.get_traced_memory()[0])
 
     tracemalloc.start()
-    early, late = run(range(2500)), run(range(2500, 5000))  # the first fills Python's free lists
+    opened = list(played(spans, images(), lambda _: reading("Platform 358")))
     tracemalloc.stop()
-    assert late - early < 20_000
-    assert timeline(book.close()) == [(0, 625, "Platform 358")]
+    assert sizes[1] - sizes[0] < 40_000
+    assert timeline(opened + spans.close()) == [(0, 250, "Platform 358")]

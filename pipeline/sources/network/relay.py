@@ -151,9 +151,9 @@ def _header(
         codec=context.name,
         extradata=extradata,
         size=(context.width, context.height),
-        aspect=_fraction(stream.sample_aspect_ratio),
+        aspect=as_fraction(stream.sample_aspect_ratio),
         matrix=matrix,
-        rate=_fraction(stream.guessed_rate),
+        rate=as_fraction(stream.guessed_rate),
         finite=is_web and (seconds > 0 or sized),
         seconds=seconds or None,
         promised=promised_length(stream),
@@ -177,7 +177,7 @@ def promised_length(stream: VideoStream) -> float:
     return 0.0
 
 
-def _fraction(ratio: Any) -> Fraction | None:
+def as_fraction(ratio: Any) -> Fraction | None:
     return Fraction(ratio.numerator, ratio.denominator) if ratio else None
 
 

@@ -66,11 +66,12 @@ class OpenVinoDevice:
         loads = self.lanes
         if model.name == "detector":
             loads = min(loads, math.ceil(self._threads / LANE_REACH), MOST_DETECTORS)
-        reach = 1 if model.name == "recognizer" else LANE_REACH
+        reach = 1 if model.name in ("recognizer", "tiny_detector") else LANE_REACH
         threads = max(self._threads // loads, min(self._threads, reach))
         fresh = _Load(partial(self._compile, model, threads))
         load = self._loads.setdefault((model.name, number % loads), fresh)
-        if number == 0:  # so that a bad model fails the start, not an input
+        # A bad model fails the start, not an input. Only video needs the tiny detector.
+        if number == 0 and model.name != "tiny_detector":
             load.request()
         return _Lane(model, load)
 

@@ -41,7 +41,7 @@ def suits(alphabet: Sequence[str]) -> bool:
 
 def batches(role: str, heights: Sequence[int]) -> tuple[list[Array], list[Array]]:
     """Those to calibrate on, and others to check with. Lines come in each of `heights`."""
-    if role == "detector":
+    if role.endswith("detector"):
         found = list(PAGES.pictures()[:, None])
     else:
         lines = LINES.pictures()

@@ -4,8 +4,6 @@ import json
 import platform
 
 import pytest
-
-from fake_cann import acl
 from fake_cann_kit import (
     DOUBLE,
     GEARED,
@@ -18,6 +16,8 @@ from fake_cann_kit import (
     operator,
     save_graph,
 )
+
+from fake_cann import acl
 
 ND = "--input_format=ND --input_shape=x:2,-1"
 IMAGE = "--input_shape=x:1,3,-1,-1 --dynamic_image_size=8,8;16,16"

@@ -8,10 +8,6 @@ import threading
 
 import numpy as np
 import pytest
-
-from fake_cann import acl
-from fake_cann.acl import emulator
-from fake_cann.acl._core.checks import Check
 from fake_cann_kit import (
     GEARED,
     JUNK,
@@ -32,6 +28,10 @@ from fake_cann_kit import (
     run_python,
     upload,
 )
+
+from fake_cann import acl
+from fake_cann.acl import emulator
+from fake_cann.acl._core.checks import Check
 
 rt, mdl = acl.rt, acl.mdl
 MISUSES = []

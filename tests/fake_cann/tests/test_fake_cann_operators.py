@@ -2,10 +2,6 @@
 
 import numpy as np
 import pytest
-
-from fake_cann import acl
-from fake_cann.acl import emulator
-from fake_cann.acl._core.prototypes import PROTOTYPES
 from fake_cann_kit import (
     ROOT,
     dims_of,
@@ -16,6 +12,10 @@ from fake_cann_kit import (
     ramp,
     upload,
 )
+
+from fake_cann import acl
+from fake_cann.acl import emulator
+from fake_cann.acl._core.prototypes import PROTOTYPES
 
 A, B = ramp(2, 3) - 2, ramp(3) + 1
 SOFTMAX = np.exp(A) / np.exp(A).sum(0)

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from fake_cann_kit import ROOT, run_python
 
 EXPECTED = {

@@ -4,10 +4,6 @@ import json
 import threading
 
 import pytest
-
-from fake_cann import acl
-from fake_cann.acl import emulator
-from fake_cann.acl._core import stream as streams
 from fake_cann_kit import (
     GEARED,
     JUNK,
@@ -26,6 +22,10 @@ from fake_cann_kit import (
     run_python,
     upload,
 )
+
+from fake_cann import acl
+from fake_cann.acl import emulator
+from fake_cann.acl._core import stream as streams
 
 rt = acl.rt
 
