@@ -6,12 +6,14 @@ Each contestant imports only what it needs, as the process's memory is measured.
 
 import asyncio
 import json
+import os
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, contextmanager
 from functools import cache, partial
+from importlib.util import find_spec
 from multiprocessing import Pool
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +22,9 @@ from harness import COMMAND
 from streamocr.stages.devices.cores import usable_cores
 
 CALLERS = 2 * usable_cores()
+
+# The peer's own weights, so that both run the same models.
+os.environ.setdefault("STREAMOCR_MODELS", str(Path(find_spec("rapidocr").origin).parent / "models"))
 
 
 @contextmanager

@@ -6,21 +6,18 @@ import os
 import subprocess
 import sys
 import time
-from importlib.util import find_spec
 from math import inf
 from pathlib import Path
 
 COMMAND = Path(sys.executable).parent / "streamocr"
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-# The peer's own weights, so that both run the same models.
-os.environ.setdefault("STREAMOCR_MODELS", str(Path(find_spec("rapidocr").origin).parent / "models"))
 
 
 def parser_for(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder of inputs and their labels")
-    parser.add_argument("scorer", type=Path, help="a script: SCORER stills|video LABELS RESULT")
+    parser.add_argument("scorer", type=Path, help="a script: SCORER KIND LABELS RESULT")
     return parser
 
 

@@ -56,7 +56,7 @@ def main(folder: Path) -> bool:
             break
         most = count
     fair = keeps_live(folder, 4, given.seconds, loaded=True)
-    return report("cameras kept live", most, at_least=4) and fair
+    return report("cameras kept live", most, at_least=12) and fair
 
 
 if __name__ == "__main__":

@@ -10,8 +10,6 @@ from pathlib import Path
 import httpx
 import psutil
 
-import harness  # noqa: F401  # chooses the models
-
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 from cameras import Cameras, clock_film

@@ -1,4 +1,4 @@
-# For burnt-in subtitles. Keeps stationary, horizontal lines centred near the bottom or top of the
-# frame, and leaves out watermarks and scene text. With a `roi`, lines may be anywhere inside it.
+# For burnt-in subtitles. Keeps the lines that behave like cues, and leaves out watermarks and scene
+# text. With a `roi`, cues may be of any size and anywhere inside it.
 video:
   subtitles_only: true

@@ -32,7 +32,7 @@ LIBRARIES = (
 def prepare_all(ocr: Pipeline, to: Path | None) -> None:
     """The slow steps run on the main thread, where Ctrl-C ends them at once."""
     settings = ocr.settings
-    if to and not ocr_files(settings):
+    if not ocr_files(settings, complete=True) and to:
         raise SetupError("--to copies the OCR models, and these scopes use none")
     with closing(device_for(settings)) as device:
         models = [model for _, model in plan(settings, device)]

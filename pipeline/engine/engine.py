@@ -47,7 +47,9 @@ class Engine:
         return "recognizer" in self.scopes
 
     def stats(self) -> Stats:
-        return Stats(self.description, {name: it.stats() for name, it in self.scopes.items()})
+        scopes = {name: scope.stats() for name, scope in self.scopes.items()}
+        used = {name: it for name, it in scopes.items() if name != "tiny_detector" or it.gears}
+        return Stats(self.description, used)
 
 
 @asynccontextmanager

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,7 +34,6 @@ FEW_GEARS: dict[Role, dict[str, Any]] = {
 }
 
 log = logging.getLogger("streamocr")
-_hub_failures: list[ModelError] = []  # it is not asked again for what is optional
 
 
 class Planned(NamedTuple):
@@ -54,20 +54,26 @@ def device_for(settings: Settings) -> Device:
     return open_device(settings.device, options)
 
 
-def ocr_files(settings: Settings, *, download: bool = True) -> dict[Role, Path]:
-    """Those of the OCR models that the scopes use."""
+def ocr_files(
+    settings: Settings, *, download: bool = True, complete: bool = False
+) -> dict[Role, Path]:
+    """Those of the OCR models that the scopes use.
+
+    The tiny detector is optional. It is downloaded along with the others, or for a `complete` set,
+    so that a cache without it needs no network.
+    """
     boxes = any(scope.task and not scope.model for scope in settings.scopes)
     roles = ROLES if settings.reads_text else ROLES[:boxes]
-    files = {r: find_model(r, settings.models, settings.language, download=download) for r in roles}
+    find = partial(find_model, models=settings.models, language=settings.language)
+    try:
+        files = {role: find(role, download=False) for role in roles}
+    except ModelError:
+        files, complete = {role: find(role, download=download) for role in roles}, True
     if settings.reads_text and settings.models != "tiny":
         try:
-            download &= not _hub_failures
-            files["tiny_detector"] = find_model(
-                "tiny_detector", settings.models, None, download=download
-            )
-        except ModelError as error:  # an earlier release's cache may be all that there is
-            if download and settings.models in TIERS:
-                _hub_failures.append(error)
+            files["tiny_detector"] = find("tiny_detector", download=complete)
+        except ModelError as error:
+            if complete and settings.models in TIERS:
                 log.warning("video will be slower: %s", str(error).partition("\n")[0])
     return files
 

@@ -56,7 +56,10 @@ class ScopeStats:
 class Stats:
     device: str
     scopes: Mapping[str, ScopeStats]
-    """In order: `detector` and `recognizer`, or `scope-0` and so on for other models."""
+    """In order: `detector` and `recognizer`, or `scope-0` and so on for other models.
+
+    `tiny_detector` follows once a video has used it.
+    """
 
     @property
     def detector(self) -> ScopeStats:

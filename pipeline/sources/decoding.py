@@ -53,6 +53,8 @@ class Video(ABC):
         self._step = self._promised = 0.0
         """Seconds of one frame, and those that the container vouches for."""
         self._damage: str | None = None
+        self.lag = 0.0
+        """Seconds for which the latest live frame had to wait."""
 
     def stop(self) -> None:
         """Ends `frames`, from any thread."""

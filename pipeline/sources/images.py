@@ -53,7 +53,10 @@ class Document:
         return image.format in ("GIF", "PNG") and getattr(image, "is_animated", False)
 
     def render(self, index: int) -> Array:
-        self._image.seek(self._frames[index])
+        try:
+            self._image.seek(self._frames[index])
+        except Image.DecompressionBombError:
+            raise too_large("the picture") from None
         if self._shortcut:
             self._image.fp = cast(BinaryIO, self._shortcut)
         try:

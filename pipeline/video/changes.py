@@ -13,6 +13,7 @@ from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.shapes.tensors import Array
 
 LEAST_PIXELS = 2  # in a cell
+SLOPE = np.array([[-2, 1], [1, 0]], np.float32)  # across plus down
 
 
 class Caption(NamedTuple):
@@ -24,14 +25,13 @@ class Caption(NamedTuple):
 class ChangeMap:
     def __init__(self, frame: TimedFrame) -> None:
         self.grid = Grid(frame.rect)
-        self._seen = self._reduced(frame)
-        self._luma, self._checked = self._seen[0], self._seen[0].copy()
+        self._seen = self._details(frame)
+        self._checked = self._luma.copy()
         self._changed_at = np.full(self.grid.shape, frame.time)
 
     def update(self, frame: TimedFrame, explained: Sequence[Rect]) -> Array:
         """The cells that have gained or lost detail elsewhere. They count as seen from now on."""
-        planes, cells = self._reduced(frame), np.zeros(self.grid.shape, bool)
-        self._luma = planes[0]
+        planes, cells = self._details(frame), np.zeros(self.grid.shape, bool)
         self._copy(explained, self._luma, self._checked)
         for now, seen in zip(planes, self._seen, strict=True):
             self._copy(explained, now, seen)
@@ -75,20 +75,19 @@ class ChangeMap:
         steady: Array = size * ((size > EDGE) & (cv2.add(new, new) > size) & still)
         return steady
 
-    def _reduced(self, frame: TimedFrame) -> list[Array]:
-        return [self.grid.reduced(frame, plane) for plane in range(3)]
+    def _details(self, frame: TimedFrame) -> list[Array]:
+        """The slopes of each plane, which a change of light leaves nearly as they were."""
+        planes = [self.grid.reduced(frame, plane) for plane in range(3)]
+        self._luma = planes[0]
+        return [cv2.filter2D(plane, -1, SLOPE, delta=128) for plane in planes]
 
     def _copy(self, rects: Sequence[Rect], source: Array, target: Array) -> None:
         for rect in rects:
             self.grid.part(rect, target)[...] = self.grid.part(rect, source)
 
     def _differing(self, now: Array, seen: Array) -> Array:
-        """A change of light is smooth, and leaves no edges in the difference."""
-        difference = cv2.absdiff(now, seen)
-        if difference.max() <= CHANGE:
-            return np.zeros(self.grid.shape, bool)
-        detail = cv2.morphologyEx(difference, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-        cells: Array = self.grid.sums((detail > CHANGE).view(np.uint8)) >= LEAST_PIXELS
+        differing = cv2.absdiff(now, seen) > CHANGE
+        cells: Array = self.grid.sums(differing.view(np.uint8)) >= LEAST_PIXELS
         return cells
 
 

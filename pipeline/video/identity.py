@@ -83,7 +83,7 @@ def _judge_still(
         return Judgement(Verdict.GROWN, added)
     hidden = _hidden([(edit, columns) for edit, columns in placed if columns], view)
     inside = [(edit, columns) for edit, columns in placed if columns and edit not in hidden]
-    changed = [edit for edit, columns in inside if view.changed[columns].any()]
+    changed = [edit for edit, columns in inside if view.changed_near(columns)]
     evident = [edit for edit, columns in inside if view.stands_out(columns, len(old))]
     unlike, last = similarity(old, new) < RESEMBLING, edits[-1]
     longer = len(new) > len(old) and last.at_end

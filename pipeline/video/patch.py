@@ -165,6 +165,11 @@ class View:
         columns: Array = (near >= max(EDIT * patch.rows**2, 2)) & (counts > 0)
         return columns
 
+    def changed_near(self, columns: slice) -> bool:
+        """The recogniser can place a character half its width away from where it is."""
+        slack = self._patch.rows // 4
+        return bool(self.changed[max(columns.start - slack, 0) : columns.stop + slack].any())
+
     def stands_out(self, columns: slice, characters: int) -> bool:
         """Whether these have changed far more than the other characters of the line have."""
         sizes = self._sizes[self._patch.box[0]].mean(axis=0)

@@ -33,7 +33,7 @@ class Scene:
         if now.time == self._resumed_at:  # its records came before the checkpoint
             return
         sweep = now.until > self._swept_at + self._options.video.sweep
-        looks = await run(tracker.follow, tick.frames, sweep)
+        looks = await run(tracker.follow, tick, sweep)
         picture = await run(now.rgb) if looks.quick or looks.careful else None
         quads = [] if picture is None else await self._detector.detect(picture, looks)
         probes, new = await run(tracker.probes, quads, self._detector.wanted)

@@ -59,9 +59,7 @@ class Session:
         sender, receiver = anyio.create_memory_object_stream[Tick | InputError](ahead)
         with sender, receiver:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(
-                    decode_ahead, ticks(video.frames(), self._context.frame_rate), sender
-                )
+                tasks.start_soon(decode_ahead, ticks(video, self._context.frame_rate), sender)
                 try:
                     with self._context.admitted.stop.calling(video.stop):
                         await self._read_all(receiver, tasks)

@@ -4,9 +4,11 @@
 TICK = 0.25  # between looks, so that text shown for 0.3 s is on screen at one
 LONGEST_TICK = 30  # frames
 THOROUGH_LOOK = 0.5  # the longest that a change waits for the main detector
+LATE = 0.25  # a camera that is this far behind gets fewer looks, to keep its frames
+HURRIED_LOOK = 1.0  # between those
 HISTORY = 2.0  # of frames that are kept, to find the one on which a line changed
 HISTORY_PIXELS = 130_000_000
-CHANGE = 14  # levels of new detail, in any channel, that earn a look
+CHANGE = 26  # levels of new detail, in any channel, that earn a look
 EDGE = 24  # levels across two pixels
 CAPTION = 6.0  # pixels of new, still edges at full contrast in a cell
 SMALL_LOOK = 0.1  # share of the picture

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from anyio.streams.memory import MemoryObjectSendStream
 
 from streamocr.pipeline.engine.threads import Threads
+from streamocr.pipeline.sources.decoding import Video
 from streamocr.pipeline.sources.frames import TimedFrame
-from streamocr.pipeline.video.thresholds import LONGEST_TICK, TICK
+from streamocr.pipeline.video.thresholds import LATE, LONGEST_TICK, TICK
 from streamocr.stages.errors import InputError, as_input_error
 
 ROUNDING = 1e-4  # of timestamps
@@ -19,18 +20,20 @@ class Tick(NamedTuple):
     frames: list[TimedFrame]
     samples: range = range(0)
     """The numbers of the `frame` records whose times fall on the last frame."""
+    late: bool = False
+    """It is from a live source, and reading has fallen behind."""
 
 
-def ticks(frames: Generator[TimedFrame], frame_rate: float | None) -> Generator[Tick]:
+def ticks(video: Video, frame_rate: float | None) -> Generator[Tick]:
     """They fall on fixed times, so a resumed video has the same ones. The first frame is one."""
     run: list[TimedFrame] = []
     try:
-        with as_input_error(), closing(frames):
+        with as_input_error(), closing(video.frames()) as frames:
             for number, frame in enumerate(frames):
                 run.append(frame)
                 samples = _due(frame, frame_rate)
                 if not number or samples or _due(frame, 1 / TICK) or len(run) == LONGEST_TICK:
-                    yield Tick(run, samples)
+                    yield Tick(run, samples, video.lag > LATE)
                     run = []
     except InputError:
         if run:

@@ -28,14 +28,18 @@ from streamocr.pipeline.video.spans import SpanBook
 from streamocr.pipeline.video.thresholds import (
     ALIKE,
     BLINK,
+    FEW,
     HISTORY,
     HISTORY_PIXELS,
     LEGIBLE,
     LONG,
     MOSTLY,
     OUT_OF_SIGHT,
+    SURE,
     TICK,
+    WHOLLY,
 )
+from streamocr.pipeline.video.ticks import Tick
 from streamocr.pipeline.video.tracing import Trace, has_blinked, trace, turning_point
 from streamocr.pipeline.video.track import Track
 from streamocr.pipeline.video.vote import (
@@ -63,7 +67,8 @@ class Tracker:
         self._history = deque([frame], max(HISTORY_PIXELS // frame.rect.area, 2))
         self._patches = {it: Patch(frame, it.quad) for it in self._book.tracks if not it.lost}
 
-    def follow(self, frames: Sequence[TimedFrame], sweep: bool) -> Looks:
+    def follow(self, tick: Tick, sweep: bool) -> Looks:
+        frames = tick.frames
         self._history += (frame for frame in frames if frame is not self._now)
         now = self._now = frames[-1]
         while self._history[0].until < now.time - HISTORY:
@@ -72,7 +77,7 @@ class Tracker:
         self._lose_if(self._has_blinked)
         # A sweep gives what was not legible another chance.
         self._lose_if(lambda it: sweep and not self._book.is_text(it.track))
-        looks = self._planner.plan(self._since(now.time - BLINK), self._sightings)
+        looks = self._planner.plan(self._since(now.time - BLINK), self._sightings, late=tick.late)
         self._hints = looks.hints
         return looks._replace(quick=[], careful=[now.rect]) if sweep else looks
 
@@ -84,10 +89,11 @@ class Tracker:
         probes, new = probes_for(self._sightings, quads, self._now)
         # The detector often misses a lone character, so the place of a value is read anyway.
         places = (it.rect for it in self._gone if it.announced and not it.moving)
-        values = [rect for rect in places if rect.width < LONG * rect.height]
-        guesses = wanted([(rect & self._now.rect).quad for rect in (*values, *self._hints)])
+        values = [rect.quad for rect in places if rect.width < LONG * rect.height]
         lines = [it.quad for it in self._sightings if it.track.is_promising]
-        new += unexplained(guesses, [*new, *lines], self._now)
+        new += unexplained(wanted(values), [*new, *lines], self._now)
+        self._hints = unexplained(wanted(self._hints), [*new, *lines], self._now)
+        new += self._hints
         self._recalled = list[ReadLine]()
         for probe in probes:
             if probe.host.correlation < ALIKE and self._recalls(probe.quad):
@@ -103,7 +109,13 @@ class Tracker:
                 sighting.track.confirm(sighting.quad, sighting.shift, self._now)
         pairs = zip(probes, lines, strict=False)
         others = [line for probe, line in pairs if not self._carries_on(probe, line)]
-        self._match(list(map(self._new_track, [*self._recalled, *others, *lines[len(probes) :]])))
+        new = filter(self._is_credible, lines[len(probes) :])
+        self._match(list(map(self._new_track, [*self._recalled, *others, *new])))
+
+    def _is_credible(self, line: ReadLine) -> bool:
+        """Where the detector saw nothing, a window or a fence reads as a few digits."""
+        hinted = (shares([line.quad], self._hints) > WHOLLY).any()
+        return not hinted or (len(line.reading.letters) > FEW and line.reading.score >= SURE)
 
     def _has_blinked(self, sighting: Sighting) -> bool:
         track = sighting.track
@@ -263,7 +275,7 @@ class Tracker:
             changed = (
                 edit
                 for edit, part in edits
-                if view.changed[part].any() or view.stands_out(part, len(before))
+                if view.changed_near(part) or view.stands_out(part, len(before))
             )
             new.letters = voted(before, new.letters, list(changed))
         new.expected = old.announced or old.expected

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import Hamming, Levenshtein
 
 from streamocr.pipeline.video.thresholds import SURE
 from streamocr.stages.ocr.geometry import Rect, aspect, thickness
@@ -126,8 +126,10 @@ def _overhang(old: Letters, new: Letters) -> tuple[Letters, Letters]:
 
 
 def _aligned(old: Letters, new: Letters) -> list[Edit]:
-    edits = []
-    for kind, a, b, c, d in Levenshtein.opcodes(chars_of(old), chars_of(new)).as_list():
+    texts, edits = (chars_of(old), chars_of(new)), []
+    # From 21 to 32 are two changed digits, not one lost and one gained.
+    in_place = len(old) == len(new) and Hamming.distance(*texts) == Levenshtein.distance(*texts)
+    for kind, a, b, c, d in (Hamming if in_place else Levenshtein).opcodes(*texts).as_list():
         if kind in ("equal", "replace"):
             pairs = zip(old[a:b], new[c:d], strict=True)
             edits += [Edit([was], [now], False, (now.place, now.place)) for was, now in pairs]

@@ -188,7 +188,7 @@ def python(program, *arguments):
 
 def test_help_loads_no_heavy_library():
     result = python("try: main()\nfinally: print(*sys.modules)", "run", "--help")
-    assert "auto|cpu|cuda[:N,...]|ascend[:N,...]" in result.stdout
+    assert "cuda[:N,...] or ascend[:N,...]" in result.stdout
     assert {"numpy", "cv2", "asyncio", "rich", "fastapi"}.isdisjoint(result.stdout.split())
 
 
@@ -211,11 +211,7 @@ def test_the_log_is_shown_as_printable_text():
 
 def test_prepare_and_doctor(tmp_path):
     assert streamocr("prepare", "--set", f"cache_dir={tmp_path}").returncode == 0
-    assert (
-        len(list(tmp_path.glob("graphs/*.onnx")))
-        == len(list(tmp_path.glob("openvino/*.blob")))
-        == 2
-    )
+    assert [len(list(tmp_path.glob(it))) for it in ("graphs/*.onnx", "openvino/*.blob")] == [3, 2]
     report = streamocr("doctor")
     assert report.returncode == 0
     assert all(

@@ -18,12 +18,13 @@ from support import SAMPLES, page, records, streamocr, texts
 
 RECEIPT = SAMPLES / "receipt.png"
 DETECTOR, RECOGNIZER = catalog.repositories("small", None)
+TINY_DETECTOR, _ = catalog.repositories("tiny", None)
 
 
 @pytest.fixture
 def official(hub_cache, tmp_path):
-    """A copy of the hub's two repositories."""
-    for repository in (DETECTOR, RECOGNIZER):
+    """A copy of the hub's repositories."""
+    for repository in (DETECTOR, RECOGNIZER, TINY_DETECTOR):
         shutil.copytree(snapshot(hub_cache, repository), tmp_path / "official" / repository)
     return tmp_path / "official"
 
@@ -72,6 +73,18 @@ def test_models_are_downloaded_once_and_again_if_the_cache_rots(hub, tmp_path):
     assert asked == []
     next((tmp_path / "hub").rglob("inference.onnx")).write_bytes(b"rot")
     assert "Harbour Cafe" in streamocr("run", RECEIPT).stdout
+
+
+def test_a_cache_without_the_tiny_detector_reads_video_offline_until_prepare_adds_it(hub, tmp_path):
+    _, asked = hub
+    assert "Harbour Cafe" in streamocr("run", RECEIPT).stdout
+    (tiny,) = (tmp_path / "hub/hub").glob(f"*{TINY_DETECTOR}")
+    shutil.rmtree(tiny)
+    asked.clear()
+    assert "Run!" in streamocr("run", SAMPLES / "train.mp4").stdout
+    assert asked == []
+    assert streamocr("prepare", "--to", tmp_path / "copy").returncode == 0
+    assert "tiny_detector" in streamocr("doctor", "--models", tmp_path / "copy").stdout
 
 
 def test_a_download_that_is_not_the_pinned_file_is_refused(hub, official):

@@ -79,7 +79,7 @@ def test_the_page_reads_shows_jobs_and_searches(tmp_path):
         service.submit(pdf(*["Endless"] * 500), "long.pdf")
         job = tab.locator("#jobs li", has_text="long.pdf")
         expect(job.locator("progress[value^='0.']")).to_be_visible()
-        expect(tab.locator("#stages li")).to_have_count(12)
+        expect(tab.locator("#stages li")).to_have_count(18)  # with the tiny detector's
         expect(tab.locator("#stages .bottleneck")).to_have_count(1)
         job.get_by_text("Cancel").click()
         expect(job).to_contain_text("cancelled")

@@ -14,14 +14,16 @@ from streamocr.pipeline.config.settings import Settings
 from streamocr.pipeline.config.sources import SourceOptions
 from streamocr.pipeline.sources.frames import Display, TimedFrame
 from streamocr.pipeline.video.changes import ChangeMap
+from streamocr.pipeline.video.looks import LookPlanner
 from streamocr.pipeline.video.patch import Patch
 from streamocr.pipeline.video.rows import joined
 from streamocr.pipeline.video.spans import SpanBook
 from streamocr.pipeline.video.subtitles import Cue, is_subtitle
+from streamocr.pipeline.video.ticks import Tick
 from streamocr.pipeline.video.tracing import faded_frames, trace
 from streamocr.pipeline.video.track import Track
 from streamocr.pipeline.video.tracker import Tracker
-from streamocr.pipeline.video.vote import letters_of, reading_of, spliced, voted
+from streamocr.pipeline.video.vote import differences, letters_of, reading_of, spliced, voted
 from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.ocr.recognition import Reading
@@ -99,6 +101,14 @@ def test_new_text_earns_one_look_and_a_change_of_light_none(ink):
     assert not changes.update(frame, []).any()
 
 
+@pytest.mark.parametrize(("late", "looks"), [(False, "tMtMtMtM"), (True, "...t...t")])
+def test_a_late_camera_gets_fewer_looks(late, looks):
+    frames = [shot("Stop", n / 4, xy=(100 + 50 * n, 200)) for n in range(9)]
+    planner = LookPlanner(frames[0])
+    planned = (planner.plan([frame], [], late=late) for frame in frames[1:])
+    assert "".join("tM"[it.thorough] if it.quick else "." for it in planned) == looks
+
+
 def test_pieces_of_a_line_are_joined_but_neighbours_are_not():
     shifts = (185, 2), (0, 0), (420, 0), (0, 40)
     lines = joined([QUAD + shift for shift in shifts], gap=0.35)
@@ -129,6 +139,11 @@ def test_one_odd_reading_is_outvoted(odd, turn):
 
 def test_each_character_comes_from_the_reading_that_is_sure_of_it():
     assert vote(reading("gaie 3 now", "i"), reading("gate 3 nom", "m")) == "gate 3 now"
+
+
+def test_digits_that_change_together_are_changed_in_place():
+    edits = differences(letters_of(reading("06:21")), letters_of(reading("06:32")))
+    assert [(it.old[0].char, it.new[0].char) for it in edits] == [("2", "3"), ("1", "2")]
 
 
 def test_a_ticker_is_spliced_by_place_though_its_text_repeats():
@@ -176,7 +191,7 @@ def played(spans, images, read, rate=4):
     for number, image in enumerate(images):
         frame = timed(image, number / rate, 1 / rate)
         tracker = tracker or Tracker(spans, frame)
-        tracker.follow([frame], sweep=False)
+        tracker.follow(Tick([frame]), sweep=False)
         probes, new = tracker.probes([QUAD] if number == 0 else [], list)
         quads = [*(probe.quad for probe in probes), *new]
         tracker.update(probes, [ReadLine(quad, read(number)) for quad in quads])

@@ -102,7 +102,8 @@ class RemoteVideo(Video):
                 moment = timeline.advance(self._stamp(frame), elapsed)
                 self._clock.follow(moment, arrival.at, elapsed)
             previous = arrival.at
-            if monotonic() - arrival.due > allowed_lag:
+            self.lag = monotonic() - arrival.due
+            if self.lag > allowed_lag:
                 self._skipped, allowed_lag = self._skipped + 1, CAUGHT_UP
             else:
                 allowed_lag = MOST_LAG
