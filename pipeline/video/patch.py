@@ -166,15 +166,17 @@ class View:
         return columns
 
     def changed_near(self, columns: slice) -> bool:
-        """The recogniser can place a character half its width away from where it is."""
-        slack = self._patch.rows // 4
-        return bool(self.changed[max(columns.start - slack, 0) : columns.stop + slack].any())
+        return bool(self.changed[self._around(columns)].any())
 
     def stands_out(self, columns: slice, characters: int) -> bool:
-        """Whether these have changed far more than the other characters of the line have."""
-        sizes = self._sizes[self._patch.box[0]].mean(axis=0)
-        usual = np.percentile(sizes[self._patch.box[1]], 50 if characters > 3 else 0)
-        return bool(sizes[columns].size and sizes[columns].mean() > 2.5 * usual + 2)
+        """Whether a character here has changed far more than the others of the line have."""
+        patch = self._patch
+        sizes = self._sizes[patch.box[0]].mean(axis=0)
+        usual = np.percentile(sizes[patch.box[1]], 50 if characters > 3 else 0)
+        width = max(columns.stop - columns.start, 1)
+        means = np.convolve(sizes, np.ones(width) / width, "same")
+        middle = (columns.start + columns.stop) // 2
+        return bool(means[self._around(slice(middle, middle))].max(initial=0) > 2.5 * usual + 2)
 
     @property
     def is_edited(self) -> bool:
@@ -195,6 +197,11 @@ class View:
         if np.count_nonzero(out) > 1.5 * patch.rows or _spread(rims, 15) > NOISE:
             return np.zeros_like(out)
         return cv2.dilate(out[None].view(np.uint8), np.ones((1, patch.rows))).ravel().view(bool)
+
+    def _around(self, columns: slice) -> slice:
+        """The recogniser can place a character half its width away from where it is."""
+        slack = self._patch.rows // 4
+        return slice(max(columns.start - slack, 0), columns.stop + slack)
 
     @cached_property
     def _sizes(self) -> Array:

@@ -45,6 +45,7 @@ from streamocr.pipeline.video.track import Track
 from streamocr.pipeline.video.vote import (
     chars_of,
     differences,
+    in_motion,
     letters_in,
     spliced,
     voted,
@@ -137,7 +138,8 @@ class Tracker:
         """False if the reading is of another line, and then the track is lost."""
         host, track, now, quad = probe.host, probe.host.track, self._now, line.quad
         old = rebased(track.letters, host.quad, quad)
-        new = letters_in(line, now.rect, track.height, still=not track.moving)
+        new = letters_in(line, now.rect, track.height)
+        new = in_motion(new, quad, now.rect) if track.moving else new
         legible = line.reading.score >= LEGIBLE
         verdict, taken = (
             Judgement(Verdict.SAME)
@@ -230,6 +232,7 @@ class Tracker:
         quad = new.quad if moved or len(new.letters) >= len(old.letters) else old.quad
         before = rebased(old.letters, old.quad + shift * moved, quad)
         now = rebased(new.letters, new.quad, quad)
+        now = in_motion(now, quad, self._now.rect) if moved else now
         clear = moved or chars_of(before) == chars_of(now)
         old.letters, old.lost = voted(before, now, cropped=True), False
         old.confirm(quad, shift * moved, self._now, clear=clear)
@@ -243,6 +246,8 @@ class Tracker:
         if track.is_promising:
             first, quad = self._traced_back(track, may_move=not still)
             track.came_from(first, quad)
+            if track.moving:
+                track.letters = in_motion(track.letters, track.quad, self._now.rect)
             if first is self._history[0] and quad is track.quad:
                 track.start = min(track.start, self._planner.changes.unchanged_since(track.rect))
         for old in replaced:

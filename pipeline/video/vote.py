@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Hamming, Levenshtein
 
 from streamocr.pipeline.video.thresholds import SURE
-from streamocr.stages.ocr.geometry import Rect, aspect, thickness
+from streamocr.stages.ocr.geometry import Quad, Rect, aspect, thickness
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.ocr.recognition import Reading
 
@@ -66,26 +66,33 @@ def letters_of(reading: Reading, weight: float = 1.0) -> list[Letter]:
     ]
 
 
-def letters_in(
-    line: ReadLine, screen: Rect, usual_height: float = math.inf, *, still: bool = False
-) -> list[Letter]:
-    """A larger view counts for more, and a character that the picture's edge may cut for little.
-
-    A `still` line, such as a camera's clock, may touch the top and yet be whole.
-    """
+def letters_in(line: ReadLine, screen: Rect, usual_height: float = math.inf) -> list[Letter]:
+    """A larger view counts for more, and a character at the picture's side for little."""
     quad, height = line.quad, thickness(line.quad)
     letters = letters_of(line.reading, min(max(height / usual_height, 1), 2))
-    inner = screen.grown(-0.6 * height, 0 if still else -0.5 * height - 1)
+    for index, (before, letter) in enumerate(pairwise(letters), 1):
+        if abs(letter.place - before.place) * aspect(quad) > WIDE_GAP:
+            letters[index] = letter._replace(space=abs(letter.space))  # the recogniser can miss it
+    return _discounted(letters, quad, screen.grown(-0.6 * height, 0))
+
+
+def in_motion(letters: Letters, quad: Quad, screen: Rect) -> list[Letter]:
+    """A moving line that touches the top or the bottom is cut. A camera's clock there is not."""
+    return _discounted(letters, quad, screen.grown(screen.width, -0.5 * thickness(quad) - 1))
+
+
+def _discounted(letters: Letters, quad: Quad, inner: Rect) -> list[Letter]:
     (left, top), (across, down) = ((quad[0] + quad[3]) / 2).tolist(), (quad[1] - quad[0]).tolist()
-    for index, letter in enumerate(letters):
+
+    def weighed(letter: Letter) -> Letter:
         x, y = left + across * letter.place, top + down * letter.place
-        if not (inner.left < x < inner.right and inner.top < y < inner.bottom):
-            lead, joined = letter.lead / 10, letter.joined / 10
-            letter = letter._replace(lead=lead, joined=joined, last=joined)
-        if index and abs(letter.place - letters[index - 1].place) * aspect(quad) > WIDE_GAP:
-            letter = letter._replace(space=abs(letter.space))  # the recogniser can miss it
-        letters[index] = letter
-    return letters
+        if inner.left < x < inner.right and inner.top < y < inner.bottom:
+            return letter
+        return letter._replace(
+            lead=letter.lead / 10, joined=letter.joined / 10, last=letter.last / 10
+        )
+
+    return list(map(weighed, letters))
 
 
 def chars_of(letters: Letters) -> str:
