@@ -98,7 +98,8 @@ def _judge_still(
             ends = [edit for edit in changed if edit.at_end and edit.new]
             return Judgement(Verdict.GROWN, added + evident + ends)
         evident += added
-    if any(_is_sure(edit, SURE) for edit in evident) or _is_replaced(changed, new):
+    counted = any(_is_new_digit(edit) and view.changed_near(it) for edit, it in placed if it)
+    if counted or any(_is_sure(edit, SURE) for edit in evident) or _is_replaced(changed, new):
         return Judgement(Verdict.OTHER)
     if evident or (unlike and host.correlation < ALIKE):
         repeated = track.doubt == chars_of(new)
@@ -181,6 +182,12 @@ def _is_replaced(edits: Sequence[Edit], new: Letters) -> bool:
     settled = (it for it in swaps if min(it.old[0].lead, it.new[0].lead) > WEAK)
     needed = 1 if all(letter.score >= SURE for letter in new) else 2
     return sum(_is_sure(swap, CERTAIN) for swap in settled) >= needed
+
+
+def _is_new_digit(edit: Edit) -> bool:
+    """It takes less evidence, as a stale value is worse than a split span."""
+    digits = chars_of(edit.old).isdigit() and chars_of(edit.new).isdigit()
+    return digits and _is_sure(edit, SURE)
 
 
 def _is_sure(edit: Edit, score: float) -> bool:

@@ -99,7 +99,8 @@ class SpanBook:
             state = self._state
             if not is_subtitle(track, state.screen, state.cues, anywhere=self._anywhere):
                 return []
-            state.cues = [*state.cues[-CUES_REMEMBERED:], Cue(track.start, track.end, track.height)]
+            cue = Cue(track.start, track.end, track.height, track.peak_contrast)
+            state.cues = [*state.cues[-CUES_REMEMBERED:], cue]
         track.announced = True
         span = track.span(self._source)
         return [Open(span.source, span.id, span.start, span.text, span.score, span.box)]

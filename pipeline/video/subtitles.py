@@ -13,13 +13,15 @@ class Cue(NamedTuple):
     start: float
     end: float
     height: float
+    contrast: float
 
 
 def is_subtitle(track: Track, screen: Rect, cues: Sequence[Cue], *, anywhere: bool) -> bool:
     """`cues` are the latest that have ended. The less usual its place, the more must fit."""
     (along, across), box = track.travel, track.box
     rolls = along < 0.5 + across / 5 and across < 5  # as roll-up captions do
-    if not rolls or track.end - track.start > LONGEST_CUE or track.contrast < LOW_CONTRAST:
+    faintest = max(LOW_CONTRAST, 0.4 * median([cue.contrast for cue in cues] or [0]))
+    if not rolls or track.end - track.start > LONGEST_CUE or track.peak_contrast < faintest:
         return False
     if anywhere:
         return True

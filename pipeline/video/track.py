@@ -55,6 +55,8 @@ class Track:
     silent_since: float
     """When the last span that was given of this place, by the lines before it, started."""
     contrast: float = 255.0
+    peak_contrast: float = 0.0
+    """A cue that fades is judged at its clearest."""
     velocity: Floats = field(default_factory=lambda: np.zeros(2, np.float32))
     moving: bool = False
     """Faster than a drift or a tremor."""
@@ -86,8 +88,9 @@ class Track:
         box = np.array(span.box, np.float32)
         quad = box + np.subtract(span.path[1], Rect.around(box).centre).astype(np.float32)
         known = span.id, span.start, span.end, letters_of(reading), quad, now, box, span.path[0]
-        lost = span.end <= now
-        return cls(*known, now, sightings=2, lost=lost, announced=announced)
+        track = cls(*known, now, sightings=2, peak_contrast=255.0, announced=announced)
+        track.lost = span.end <= now
+        return track
 
     @property
     def reading(self) -> Reading:

@@ -172,6 +172,7 @@ class Tracker:
     def _learn(self, track: Track, line: ReadLine) -> None:
         patch = self._patches[track] = Patch(self._now, track.quad)
         track.read_at = self._now.time
+        track.peak_contrast = max(track.peak_contrast, patch.contrast)
         quality = line.reading.score**4 * len(line.reading.letters) * math.sqrt(track.height)
         if quality > track.best or not track.moving:
             track.best, track.box, track.contrast = quality, track.quad, patch.contrast

@@ -122,7 +122,7 @@ async def test_a_fade_is_one_span_from_its_first_faint_frame_to_its_last(tmp_pat
         opacity = max(min(1, (time - 0.56) / 0.4, (3 - time) / 0.4), 0)
         return Image.blend(behind(time), subtitle(behind(time), "Many years later"), opacity)
 
-    ((start, end, text),) = await spans(film(tmp_path / "a.mp4", paint, 4))
+    ((start, end, text),) = await spans(film(tmp_path / "a.mp4", paint, 4), preset="subtitles")
     assert text == "Many years later"
     assert (start, end) == pytest.approx((0.6, 3), abs=0.05)
 

@@ -79,6 +79,18 @@ async def test_a_clock_that_jumps_to_the_edge_keeps_no_old_digit(tmp_path):
     assert found == [(second, second + 1, stamp) for second, stamp in enumerate(stamps)]
 
 
+async def test_a_small_clock_over_leaves_in_the_wind_shows_every_second(tmp_path):
+    leaves = np.random.default_rng(0).integers(60, 200, (HEIGHT // 2, WIDTH, 3), np.uint8)
+
+    def paint(time):
+        swayed = np.roll(leaves, round(3 * np.sin(5 * time)), axis=1)[:, : WIDTH // 2]
+        image = Image.fromarray(swayed).resize((WIDTH, HEIGHT))
+        return subtitle(image, f"Tue 13:25:5{5 + int(time)}", (120, 40), 18)
+
+    found = await spans(film(tmp_path / "a.mp4", paint, 5))
+    assert found == [(second, second + 1, f"Tue 13:25:5{5 + second}") for second in range(5)]
+
+
 async def test_characters_that_turn_from_white_to_black_split_no_line(tmp_path):
     text, font = "Loading Bay 04", ImageFont.load_default(30)
 

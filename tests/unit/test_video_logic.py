@@ -181,8 +181,9 @@ def test_marks_in_footage_are_not_text(text, score, kept):
 )
 def test_a_cue_is_known_by_how_it_behaves_and_by_the_other_cues(rect, end, travel, kept):
     track = Track.at(shot(time=10), letters_of(reading("Hello there")), rect.quad)
-    track.end, track.travel = end, travel
-    assert is_subtitle(track, WHOLE, [Cue(1, 3, 30), Cue(4, 6, 31)], anywhere=False) == kept
+    track.end, track.travel, track.peak_contrast = end, travel, 220
+    cues = [Cue(1, 3, 30, 240), Cue(4, 6, 31, 230)]
+    assert is_subtitle(track, WHOLE, cues, anywhere=False) == kept
 
 
 def played(spans, images, read, rate=4):
