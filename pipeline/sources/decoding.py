@@ -53,7 +53,7 @@ class Video(ABC):
         self._step = self._promised = 0.0
         """Seconds of one frame, and those that the container vouches for."""
         self._damage: str | None = None
-        self.lag = 0.0
+        self.lag: float | None = None
         """Seconds for which the latest live frame had to wait."""
 
     def stop(self) -> None:

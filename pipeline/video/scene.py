@@ -1,6 +1,7 @@
 """From each tick to its records: follow the known lines, detect, read, and update the tracks."""
 
 import math
+import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -59,7 +60,9 @@ class Scene:
         if tick.samples:
             records += self._frames(tick)
         if sweep:
-            self._swept_at = now.time
+            # Cameras that start together must not all sweep together.
+            early = 0 if tick.lag is None else random.uniform(0, self._options.video.sweep / 3)
+            self._swept_at = now.time - early
             self._tracker.restart(now)
             records.append(self._book.checkpoint(now.time))
         return records

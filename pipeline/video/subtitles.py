@@ -33,7 +33,7 @@ def is_subtitle(track: Track, screen: Rect, cues: Sequence[Cue], *, anywhere: bo
     if low and centred:
         return True
     outlasted = sum(track.start < cue.start and cue.end < track.end for cue in cues)
-    if outlasted > (1 if low or y < 0.25 else 0):
+    if outlasted > (1 if low or (centred and y < 0.25) else 0):
         return False  # it stayed while the dialogue moved on
     if cues:
         ratio = track.height / median(cue.height for cue in cues)

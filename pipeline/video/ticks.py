@@ -10,7 +10,7 @@ from anyio.streams.memory import MemoryObjectSendStream
 from streamocr.pipeline.engine.threads import Threads
 from streamocr.pipeline.sources.decoding import Video
 from streamocr.pipeline.sources.frames import TimedFrame
-from streamocr.pipeline.video.thresholds import LATE, LONGEST_TICK, TICK
+from streamocr.pipeline.video.thresholds import LONGEST_TICK, TICK
 from streamocr.stages.errors import InputError, as_input_error
 
 ROUNDING = 1e-4  # of timestamps
@@ -20,8 +20,8 @@ class Tick(NamedTuple):
     frames: list[TimedFrame]
     samples: range = range(0)
     """The numbers of the `frame` records whose times fall on the last frame."""
-    late: bool = False
-    """It is from a live source, and reading has fallen behind."""
+    lag: float | None = None
+    """For a live source, how far reading is behind."""
 
 
 def ticks(video: Video, frame_rate: float | None) -> Generator[Tick]:
@@ -33,7 +33,7 @@ def ticks(video: Video, frame_rate: float | None) -> Generator[Tick]:
                 run.append(frame)
                 samples = _due(frame, frame_rate)
                 if not number or samples or _due(frame, 1 / TICK) or len(run) == LONGEST_TICK:
-                    yield Tick(run, samples, video.lag > LATE)
+                    yield Tick(run, samples, video.lag)
                     run = []
     except InputError:
         if run:

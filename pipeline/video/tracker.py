@@ -31,6 +31,7 @@ from streamocr.pipeline.video.thresholds import (
     FEW,
     HISTORY,
     HISTORY_PIXELS,
+    LATE,
     LEGIBLE,
     LONG,
     MOSTLY,
@@ -78,7 +79,8 @@ class Tracker:
         self._lose_if(self._has_blinked)
         # A sweep gives what was not legible another chance.
         self._lose_if(lambda it: sweep and not self._book.is_text(it.track))
-        looks = self._planner.plan(self._since(now.time - BLINK), self._sightings, late=tick.late)
+        late = (tick.lag or 0) > LATE
+        looks = self._planner.plan(self._since(now.time - BLINK), self._sightings, late=late)
         self._hints = looks.hints
         return looks._replace(quick=[], careful=[now.rect]) if sweep else looks
 
