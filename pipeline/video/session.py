@@ -20,7 +20,7 @@ from streamocr.pipeline.video.spans import SpanBook
 from streamocr.pipeline.video.ticks import Tick, decode_ahead, ticks
 from streamocr.stages.errors import InputError
 
-TICKS_AHEAD = 3
+TICKS_AHEAD = 2
 
 Advancing: TypeAlias = Callable[[float, float], Awaitable[None]]
 

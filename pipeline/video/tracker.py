@@ -107,6 +107,7 @@ class Tracker:
     def update(self, probes: Sequence[Probe], lines: Sequence[ReadLine]) -> None:
         """The `lines` of the probes come first."""
         probed = {probe.host for probe in probes}
+        untraced = [it for it in self._book.tracks if not (it.announced or it.is_promising)]
         for sighting in self._sightings:
             if sighting not in probed and not sighting.track.lost:
                 sighting.track.confirm(sighting.quad, sighting.shift, self._now)
@@ -114,6 +115,10 @@ class Tracker:
         others = [line for probe, line in pairs if not self._carries_on(probe, line)]
         new = filter(self._is_credible, lines[len(probes) :])
         self._match(list(map(self._new_track, [*self._recalled, *others, *new])))
+        for track in untraced:  # it may have been there well before it could be read
+            alone = not (track.moving or track.expected)
+            if alone and track.is_promising and track in self._patches:
+                track.start = min(track.start, self._traced_back(track, may_move=False).frame.time)
 
     def _is_credible(self, line: ReadLine) -> bool:
         """Where the detector saw nothing, a window or a fence reads as a few digits."""
