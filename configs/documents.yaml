@@ -1,4 +1,4 @@
-# For dense scans with fine print. Detects at a higher resolution, skips the quick first reading
+# For dense scans with fine print. Detects at a higher resolution, allows no quick first reading
 # (glance), and never shrinks an image or line to fit a smaller model input (squeeze).
 detector:
   megapixels: 3.0

@@ -17,6 +17,7 @@ from streamocr.pipeline.local import LocalReader
 from streamocr.pipeline.read.cursor import Cursor
 from streamocr.pipeline.read.inference import infer
 from streamocr.pipeline.read.picture import PictureReader
+from streamocr.pipeline.read.still import read_still
 from streamocr.pipeline.read.stream import Reader, RecordStream, open_stream
 from streamocr.pipeline.records import Checkpoint, Frame
 from streamocr.pipeline.sources.inputs import Input, Inputs, single
@@ -85,8 +86,10 @@ class Pipeline:
             indices = contents.chosen(options.pages)
             if contents.kind == "video" or len(indices) != 1:
                 raise InputError("it holds more than one picture; use stream()", "unsupported")
-            pixels = await engine.threads.run(load_page, source, contents, indices[0])
-            return await PictureReader(engine, options).frame(source.name, indices[0], pixels)
+            async with engine.admission.alone(contents.pixels):
+                pixels = await engine.threads.run(load_page, source, contents, indices[0])
+                reader = PictureReader(engine, options)
+                return await read_still(reader, source.name, indices[0], pixels)
         except InputError as error:
             raise InputError(f"{source.name}: {error}", error.code) from error
 

@@ -5,9 +5,11 @@ from contextlib import closing
 from functools import partial
 from itertools import count
 
+from streamocr.pipeline.engine.admission import LARGE
 from streamocr.pipeline.engine.concurrency import Emit
 from streamocr.pipeline.engine.engine import Engine
 from streamocr.pipeline.read.picture import PictureReader
+from streamocr.pipeline.read.still import read_still
 from streamocr.pipeline.read.stream import Admitted, Part
 from streamocr.pipeline.records import Record
 from streamocr.pipeline.sources.media import Pages, load_page
@@ -38,16 +40,20 @@ class LocalReader:
             try:
                 if isinstance(page, InputError):
                     raise page
-                if page is None:
-                    page = await self.threads.run(load_page, source, contents, index)
-                frame = await reader.frame(source.name, index, page)
+                async with self.engine.admission.in_stream(contents.pixels):
+                    if page is None:
+                        page = await self.threads.run(load_page, source, contents, index)
+                    frame = await read_still(reader, source.name, index, page)
+                    page = None  # delivery may have to wait
             finally:
                 report()
             await emit(frame)
 
         report()
-        if len(left) == 1:  # lone pictures load side by side
-            yield partial(read, left[0], None)
+        # Lone pictures load side by side, and a large page only once it is admitted.
+        if len(left) == 1 or contents.pixels > LARGE:
+            for index in left:
+                yield partial(read, index, None)
             return
         async with self.threads.iterate(_loaded(Pages(source, contents), left)) as pages:
             async for index, page in pages:

@@ -38,6 +38,18 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
+class Block:
+    """Lines that belong together. A word that was split over two of them is whole in `text`."""
+
+    kind: Literal["heading", "paragraph", "table"]
+    text: str
+    lines: tuple[int, ...]
+    """Indices into the frame's `lines`."""
+    rows: tuple[tuple[str, ...], ...] | None = None
+    """A table's cells, with "" for an empty one."""
+
+
+@dataclass(frozen=True, slots=True)
 class Frame:
     """An image, a page, or one moment of a video, with its lines in reading order."""
 
@@ -49,6 +61,8 @@ class Frame:
     lines: tuple[Line, ...]
     type: Literal["frame"] = "frame"
     _: KW_ONLY
+    blocks: tuple[Block, ...] | None = None
+    """Only for an image or a page."""
     result: JsonValue = None
     """What `scopes` that hold another model made of the picture."""
     shown_at: datetime | None = None

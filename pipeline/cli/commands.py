@@ -76,6 +76,7 @@ def run(
         Path | None, option(metavar="DIR", help="Also save pictures with the boxes drawn on.")
     ] = None,
     overwrite: Overwrite = False,
+    retry: Annotated[bool, option("--retry", help="Read a store's failed files again.")] = False,
     config: Config = None,
     set_: Set = None,
     models: Models = None,
@@ -128,7 +129,7 @@ def run(
         config, set_, models=models, device=device, outputs=output, video=video, **extent
     )
     flagged = {key for key, value in extent.items() if value is not None}
-    options = RunOptions(overlay, overwrite, updates, stats)
+    options = RunOptions(overlay, overwrite, updates, stats, retry)
     with planned(inputs, ocr.settings, flagged, options) as plan:
         ocr_files(ocr.settings)  # on this thread, where Ctrl-C ends a download at once
         with on_ray(ray, ray_workers, ocr, plan) if ray else nullcontext(ocr) as reader:

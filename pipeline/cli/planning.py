@@ -28,6 +28,7 @@ class RunOptions:
     overwrite: bool
     updates: bool
     stats: bool
+    retry: bool
 
 
 @dataclass(frozen=True)

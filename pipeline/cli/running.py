@@ -105,7 +105,7 @@ class _Run:
                 from streamocr.pipeline.store.store import open_store
 
                 store = await enter(open_store(plan.store, overwrite=options.overwrite))
-                reader = StoreReader(store, reader, self._ocr.settings)
+                reader = StoreReader(store, reader, self._ocr.settings, retry=options.retry)
             outputs = open_outputs(plan.files, overwrite=options.overwrite, updates=options.updates)
             write = _discard if plan.store and not plan.files else stack.enter_context(outputs)
             if self._overlay:

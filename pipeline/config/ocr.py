@@ -9,7 +9,7 @@ from pydantic import (
 )
 
 from streamocr.pipeline.config.fields import Section, Share, listed
-from streamocr.stages.ocr.recognition import GLANCE_HEIGHT, HEIGHT, STEP
+from streamocr.stages.ocr.recognition import HEIGHT, STEP
 from streamocr.stages.shapes.gears import ALIGNMENT, Gears, grid
 
 
@@ -49,13 +49,12 @@ class RecognizerGears(Section):
     widths: Widths = LINE_WIDTHS
     # On a CPU a larger batch saves next to nothing, and each gear costs time and memory.
     batches: Batches = (1,)
-    glance: bool = True
+    glance: bool = True  # allows a quicker first reading; none that loses nothing is known yet
     batch_pixels: Annotated[int, Field(ge=0)] = HEIGHT * 1280
     squeeze: Annotated[float, Field(ge=0, le=0.5)] = 0.15
 
     def build(self) -> Gears:
-        heights = (GLANCE_HEIGHT, HEIGHT) if self.glance else (HEIGHT,)
-        gears = grid(heights, self.widths, self.batches, self.batch_pixels)
+        gears = grid((HEIGHT,), self.widths, self.batches, self.batch_pixels)
         return Gears(gears, overlap=192)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import anyio
 
 from streamocr.pipeline.config.settings import Settings
+from streamocr.pipeline.engine.admission import Admission
 from streamocr.pipeline.engine.plan import device_for, plan
 from streamocr.pipeline.engine.scope import Scope, open_scopes
 from streamocr.pipeline.engine.stats import Stats
@@ -29,6 +30,7 @@ class Engine:
     """For host work outside the stages, such as decoding images."""
     in_flight: int
     """How many pictures at once keep the device fed."""
+    admission: Admission
 
     @property
     def detector(self) -> Scope[View, list[Quad]]:
@@ -61,7 +63,8 @@ async def open_engine(settings: Settings, own_device: Device | None) -> AsyncIte
             description = await threads.run(lambda: device.description)
             async with open_scopes(device, planned, settings) as scopes:
                 in_flight = settings.in_flight or device.lanes * (4 if device.accelerated else 2)
-                yield Engine(device.lanes, description, scopes, threads, in_flight)
+                admission = Admission(in_flight)
+                yield Engine(device.lanes, description, scopes, threads, in_flight, admission)
         finally:
             with anyio.CancelScope(shield=True):
                 await threads.run(device.close)

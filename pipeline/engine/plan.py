@@ -30,7 +30,7 @@ ROLES: tuple[Role, ...] = ("detector", "recognizer")  # scopes 0 and 1
 # On a card each gear takes seconds to build, or minutes, and padding costs next to nothing.
 FEW_GEARS: dict[Role, dict[str, Any]] = {
     "detector": {"heights": (736, 1280), "widths": (832, 1280)},
-    "recognizer": {"widths": (320, 640, 1280), "batches": (16,), "glance": False},
+    "recognizer": {"widths": (320, 640, 1280), "batches": (16,)},
 }
 
 log = logging.getLogger("streamocr")
@@ -135,7 +135,7 @@ class _Planner:
         model = self._prepared(self._files[role], role, self._gears(role, profiles))
         if KERNELS in model.outputs:
             raise ModelError(f"{self._files[role]} gives kernels; use it with --config detection")
-        task = self._detection() if role == "detector" else Recognition.of(model)
+        task = self._detection() if role == "detector" else Recognition(model.alphabet)
         return Planned(task, model)
 
     def _boxes(self, scope: ScopeSettings, profiles: Profiles | None) -> Planned:

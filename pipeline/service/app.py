@@ -12,10 +12,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.requests import ClientDisconnect
 
 from streamocr import ConfigError, DeviceLostError, InputError, StreamOCRError
-from streamocr.pipeline.service import following, reading
+from streamocr.pipeline.service import following, reading, results
+from streamocr.pipeline.service import jobs as job_routes
 from streamocr.pipeline.service.access import AccessControl
+from streamocr.pipeline.service.jobs import TheService
 from streamocr.pipeline.service.metrics import Metrics, Observed
-from streamocr.pipeline.service.reading import TheService
 from streamocr.pipeline.service.service import DISK_FULL, Service
 from streamocr.pipeline.service.views import Status
 from streamocr.pipeline.store import jobs
@@ -32,7 +33,7 @@ def make_app(service: Service, token: str | None) -> FastAPI:
     app = FastAPI(title="streamocr", version=version("streamocr"), docs_url=None, redoc_url=None)
     app.state.service, app.state.metrics = service, Metrics()
     described = [Depends(HTTPBearer(auto_error=False))] if token else []  # only for /openapi.json
-    for router in (reading.router, following.router, operating):
+    for router in (reading.router, job_routes.router, results.router, following.router, operating):
         app.include_router(router, dependencies=described)
     app.include_router(public)
     app.mount("/page", StaticFiles(directory=PAGE))

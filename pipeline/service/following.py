@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse, format_sse_event
 
 from streamocr import Span
-from streamocr.pipeline.service.reading import TheService, job_named
+from streamocr.pipeline.service.jobs import TheService, job_named
 from streamocr.pipeline.service.service import Service
 from streamocr.pipeline.service.views import CameraView
 from streamocr.pipeline.store import records, search

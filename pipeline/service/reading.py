@@ -1,28 +1,26 @@
 """The routes that take files: one image at once, or anything as a job."""
 
-import io
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from typing import Annotated, Any, Literal
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
-from fastapi.responses import StreamingResponse
+import anyio
+from fastapi import APIRouter, Request, Response
 from starlette.datastructures import MultiDict
 from starlette.requests import ClientDisconnect
 
-from streamocr import ConfigError, Frame, from_json, to_json
+from streamocr import ConfigError, Frame, to_json
 from streamocr.pipeline.config.loading import validated
 from streamocr.pipeline.config.options import read_options
 from streamocr.pipeline.config.paths import preset_names
 from streamocr.pipeline.config.sources import SourceOptions
+from streamocr.pipeline.engine.concurrency import in_own_task
+from streamocr.pipeline.service.jobs import TheService
 from streamocr.pipeline.service.queues import UPLOADS
-from streamocr.pipeline.service.service import Service
 from streamocr.pipeline.service.uploads import LONGEST_NAME, Upload
 from streamocr.pipeline.service.views import JobView
-from streamocr.pipeline.sinks.formats import FORMATS
-from streamocr.pipeline.store import jobs, records
-from streamocr.pipeline.store.jobs import Job, JobSpec, State
+from streamocr.pipeline.store import jobs
+from streamocr.pipeline.store.jobs import JobSpec
 
 router = APIRouter(prefix="/v1")
 
@@ -40,23 +38,6 @@ IMAGE_OPTIONS = ("name", "roi", "ignore", "pages", "words")
 MOST_REGIONS = 64
 
 
-async def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
-
-
-TheService = Annotated[Service, Depends(_service)]
-
-
-async def job_named(service: TheService, id: str) -> Job:
-    if job := await service.store.read(jobs.get, id):
-        return job
-    raise HTTPException(404, "there is no such job")
-
-
-TheJob = Annotated[Job, Depends(job_named)]
-
-
 def _form_of(*options: str) -> dict[str, Any]:
     fields = {name: {"type": "string", "description": OPTIONS[name]} for name in options}
     file = {"file": {"type": "string", "format": "binary"}}
@@ -72,11 +53,11 @@ async def read_image(request: Request, service: TheService) -> Response:
     with service.waiting_images.counted():
         async with service.uploads.receive(request, limit, durable=False) as upload:
             options = _options(request, upload, IMAGE_OPTIONS).model_dump(exclude_none=True)
-            async with service.image_places:
-                if await request.is_disconnected():
-                    raise ClientDisconnect
-                frame = await service.ocr.read(upload.path, **options)
-    return Response(to_json(frame), media_type="application/json")
+            with anyio.CancelScope() as wanted:
+                async with in_own_task(_cancelling_on_disconnect(request, wanted)):
+                    frame = await service.ocr.read(upload.path, **options)
+                return Response(to_json(frame), media_type="application/json")
+    raise ClientDisconnect
 
 
 @router.post("/jobs", status_code=202, openapi_extra=_form_of(*OPTIONS))
@@ -93,65 +74,6 @@ async def add_job(request: Request, response: Response, service: TheService) -> 
                 job = await store.write(jobs.add, spec, upload.id)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return JobView.of(job)
-
-
-@router.get("/jobs")
-async def list_jobs(
-    service: TheService,
-    state: State | None = None,
-    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
-    before: Annotated[str | None, Query(description="The last id of the previous answer.")] = None,
-) -> list[JobView]:
-    """Uploads and watched files, the newest first."""
-    last = await job_named(service, before) if before else None
-    found = await service.store.read(jobs.newest, limit, state, last)
-    return [JobView.of(job, service.runner.progress_of(job)) for job in found]
-
-
-@router.get("/jobs/{id}")
-async def show_job(service: TheService, job: TheJob) -> JobView:
-    return JobView.of(job, service.runner.progress_of(job))
-
-
-@router.delete("/jobs/{id}")
-async def cancel_job(service: TheService, job: TheJob, purge: bool = False) -> JobView:
-    """Cancels a job that has not ended, and keeps its records. `purge` removes it with them."""
-    if job.active and job.spec.kind == "camera":
-        raise HTTPException(409, "a camera is stopped by taking it out of the config")
-    if not purge:
-        await service.store.write(jobs.cancel, job)
-        service.queues.stop(job)
-        await service.uploads.release(job)
-        return JobView.of(await job_named(service, job.id))
-    service.queues.stop(job)  # with no write, which a full disk would refuse
-    await service.retention.purge(job)
-    return JobView.of(replace(job, state="cancelled") if job.active else job)
-
-
-@router.get("/jobs/{id}/records", response_class=StreamingResponse)
-async def job_records(
-    service: TheService,
-    job: TheJob,
-    format: Literal[tuple(FORMATS)] = "jsonl",  # type: ignore[valid-type]
-) -> StreamingResponse:
-    """The records so far, also while the job runs."""
-
-    async def chunks() -> AsyncIterator[str]:
-        text, number = io.StringIO(newline=""), 0
-        sink = FORMATS[format].sink(text)
-
-        def render(some: list[records.Stored]) -> None:
-            for stored in some:
-                sink.write(from_json(stored.json))
-
-        while some := await service.store.read(records.after, number, job.number):
-            await service.store.threads.run(render, some)
-            number = some[-1].number
-            yield _drained(text)
-        await service.store.threads.run(sink.close)
-        yield _drained(text)
-
-    return StreamingResponse(chunks(), media_type=FORMATS[format].media_type)
 
 
 def _options(request: Request, upload: Upload, allowed: tuple[str, ...]) -> SourceOptions:
@@ -172,6 +94,21 @@ def _options(request: Request, upload: Upload, allowed: tuple[str, ...]) -> Sour
     return validated(SourceOptions, options, "options")
 
 
+@asynccontextmanager
+async def _cancelling_on_disconnect(
+    request: Request, scope: anyio.CancelScope
+) -> AsyncIterator[None]:
+    """Enter it once the body has been read, as the next message then says that the client left."""
+
+    async def watch() -> None:
+        await request.receive()
+        scope.cancel()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(watch)
+        yield
+
+
 @contextmanager
 def _handed_over(upload: Upload) -> Iterator[None]:
     """If cancelled, the job may exist all the same. If it does not, the next start sweeps up."""
@@ -181,10 +118,3 @@ def _handed_over(upload: Upload) -> Iterator[None]:
     except Exception:
         upload.accepted = False
         raise
-
-
-def _drained(text: io.StringIO) -> str:
-    content = text.getvalue()
-    text.seek(0)
-    text.truncate()
-    return content

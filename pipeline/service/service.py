@@ -66,8 +66,6 @@ class Service:
         self.waiting_jobs = RequestLimit(settings.max_waiting_jobs, "waiting jobs")
         self.waiting_images = RequestLimit(settings.max_waiting_images, "waiting images")
         self.listeners = RequestLimit(settings.max_listeners, "listeners")
-        self.image_places = anyio.Semaphore(ocr.reader.in_flight)
-        """Waiting images stay on disk, and cannot crowd out the cameras."""
         self.started = time.monotonic()
         self.stop = stop
         self.failure: BaseException | None = None

@@ -37,8 +37,8 @@ class Document:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._image = _open(file)
-        self._frames = _page_frames(self._image)
-        self.pages = len(self._frames)
+        sizes = _page_sizes(self._image)
+        self._frames, self.pages, self.pixels = list(sizes), len(sizes), max(sizes.values())
         self._shortcut = None
         if isinstance(self._image, TiffImageFile) and self.pages > tiff.MANY_PAGES:
             self._shortcut = tiff.Shortcut(file, self._image)
@@ -105,21 +105,20 @@ def _without_notes(png: BinaryIO) -> BinaryIO:
     return io.BytesIO(b"".join([*kept, data[at:]]))
 
 
-def _page_frames(image: Image.Image) -> list[int]:
-    """Where the file breaks off, one more frame stands for the error."""
-    frames, width = [image.tell()], image.width
+def _page_sizes(image: Image.Image) -> dict[int, int]:
+    """Pixels by frame number. Where the file breaks off, one more frame stands for the error."""
+    frames, width = {image.tell(): image.width * image.height}, image.width
     paged = image.format in ("TIFF", "WEBP", "AVIF")  # elsewhere, extra frames are previews
     for frame in range(1, 2 * MOST_PAGES if paged else 0):
         try:
             image.seek(frame)
             kind = getattr(image, "tag_v2", {}).get(ExifTags.Base.NewSubfileType, 0)
             if not (kind & _THUMBNAIL and image.width < width):
-                frames.append(frame)
-                width = image.width
+                frames[frame], width = image.width * image.height, image.width
         except EOFError:
             break
         except Exception:
-            return [*frames, frame]
+            return frames | {frame: 0}
         if len(frames) > MOST_PAGES:
             break
     return frames

@@ -24,6 +24,8 @@ class Contents(NamedTuple):
     kind: Literal["image", "pdf", "video"]
     pages: int = 1
     seconds: float | None = None
+    pixels: int = 0
+    """Those of its largest page, where that has yet to be decoded."""
 
     def chosen(self, pages: str | None) -> list[int]:
         """The indices that `pages` selects, each once and in the file's order."""
@@ -64,11 +66,11 @@ def _survey_file(source: Source) -> Contents:
         try:
             with closing(images.Document(file)) as image:
                 if not image.is_video:
-                    return Contents("image", image.pages)
+                    return Contents("image", image.pages, pixels=image.pixels)
         except UnidentifiedImageError:
             if b"%PDF-" in head:
                 with closing(_pdf_document(file)) as document:
-                    return Contents("pdf", document.pages)
+                    return Contents("pdf", document.pages, pixels=document.largest())
     from streamocr.pipeline.sources.video import length_of
 
     return Contents("video", seconds=length_of(source))

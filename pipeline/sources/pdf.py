@@ -2,7 +2,7 @@
 
 import math
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, BinaryIO
 
 import pypdfium2 as pdfium
@@ -24,6 +24,15 @@ class Document:
         with _one_at_a_time:
             self._document = _open(file)
             self.pages = len(self._document)
+
+    def largest(self) -> int:
+        """The pixels of the largest page that can be measured."""
+        points = 0.0
+        with _one_at_a_time:
+            for index in range(self.pages):
+                with suppress(pdfium.PdfiumError):
+                    points = max(points, math.prod(self._document.get_page_size(index)))
+        return round(min(points * (DPI / 72) ** 2, MOST_PIXELS))
 
     def render(self, index: int) -> Array:
         with _one_at_a_time, closing(self._page(index)) as page:

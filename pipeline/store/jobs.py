@@ -228,6 +228,19 @@ def cancel(db: Connection, job: Job) -> None:
     )
 
 
+def retry(db: Connection, job: Job) -> Job | None:
+    """A failed job starts over. None if it has not failed."""
+    changed = db.execute(
+        """UPDATE jobs SET state = 'queued', ended = NULL, done = 0, records = 0, crashes = 0,
+           checkpoint = NULL, next_page = NULL, error_code = NULL, error = NULL
+           WHERE number = ? AND state = 'failed'""",
+        (job.number,),
+    ).rowcount
+    while changed and records.remove(db, job.number):
+        pass
+    return numbered(db, job.number) if changed else None
+
+
 def remove(db: Connection, job: Job) -> None:
     while records.remove(db, job.number):
         pass

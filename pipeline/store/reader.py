@@ -24,7 +24,10 @@ log = logging.getLogger("streamocr")
 class StoreReader:
     """Gives records once they are stored, and also those that earlier runs stored."""
 
-    def __init__(self, store: Store, reader: Reader, settings: Settings) -> None:
+    def __init__(
+        self, store: Store, reader: Reader, settings: Settings, *, retry: bool = False
+    ) -> None:
+        self._retry = retry
         self.threads, self.in_flight = store.threads, reader.in_flight
         self._store, self._settings, self._runner = store, settings, JobRunner(store, reader)
         self._started: set[int] = set()
@@ -41,6 +44,8 @@ class StoreReader:
                 log.warning("%s is stored with other settings too; both are kept", source.name)
                 self._warned = True
             job = await files.register(store, spec)
+            if job and self._retry and job.state == "failed" and job.number not in self._started:
+                job = await store.write(jobs.retry, job)
         if job and job.number not in self._started:  # a file may be named twice
             self._started.add(job.number)
             yield partial(self._run, job, admitted)

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from streamocr.pipeline.read.picture import ordered_lines
+from streamocr.pipeline.read.page import ordered_lines
 from streamocr.pipeline.records import Frame, Record
 from streamocr.pipeline.sources.frames import TimedFrame
 from streamocr.pipeline.video.context import VideoContext

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from streamocr.pipeline.engine.stats import Stats
     from streamocr.pipeline.read.stream import RecordStream
     from streamocr.pipeline.records import (
+        Block,
         Checkpoint,
         Error,
         Frame,
@@ -54,6 +55,7 @@ else:
 
 
 __all__ = [
+    "Block",
     "Checkpoint",
     "ConfigError",
     "DeviceError",

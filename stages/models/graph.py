@@ -56,29 +56,6 @@ def rewrite(
     return model, alphabet
 
 
-def free_height(model: onnx.ModelProto) -> bool:
-    """Lets a prepared recogniser read lines of any height, if one pooling is all that ties it.
-
-    The networks are trained at several heights, and average over however many rows are left.
-    """
-    graph, nodes = model.graph, list(model.graph.node)
-    pools = [node for node in nodes if node.op_type == "AveragePool"]
-    given = {it.name: list(it.ints) for pool in pools for it in pool.attribute}
-    if len(pools) != 1 or not given["kernel_shape"] == given.get("strides") == [3, 2]:
-        return False
-    if any(it.version >= 18 for it in model.opset_import if not it.domain):
-        return False  # ReduceMean takes its axes in another way
-    at, (pool,) = nodes.index(pools[0]), pools
-    rows = helper.make_node("ReduceMean", pool.input, ["streamocr.rows"], axes=[2])
-    pairs = helper.make_node(
-        "AveragePool", rows.output, pool.output, kernel_shape=[1, 2], strides=[1, 2]
-    )
-    del graph.node[:]
-    graph.node.extend([*nodes[:at], rows, pairs, *nodes[at + 1 :]])
-    graph.input[-1].type.tensor_type.shape.dim[1].dim_param = "height"
-    return True
-
-
 def _add_pixel_input(
     graph: onnx.GraphProto, old: onnx.ValueInfoProto, pixel_type: str, *, normalised: bool
 ) -> None:

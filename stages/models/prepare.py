@@ -1,12 +1,10 @@
 """Prepared graphs, cached on disk by the content that they were made from."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 from streamocr.stages.errors import ModelError
 from streamocr.stages.models.cache import fingerprint, publish
-from streamocr.stages.models.calibration import suits
 from streamocr.stages.models.dictionary import DESCRIPTION, alphabet_beside
 from streamocr.stages.models.model import CONVERTED, Model, Role
 from streamocr.stages.shapes.gears import Gears
@@ -17,31 +15,25 @@ RECIPE = 2  # raise it whenever `graph.rewrite` changes what it makes
 def prepare_model(
     source: Path, role: Role, gears: Gears, *, pixel_type: str, cache: Path, threshold: float = 0
 ) -> Model:
-    """A recogniser that is not known to read lower lines keeps only its tallest gears."""
     if source.suffix == CONVERTED:  # it was prepared before it was converted
         alphabet = alphabet_beside(source) if role == "recognizer" else []
         return Model(role, source, gears, gears.signature(pixel_type), alphabet=alphabet)
-    tallest = max(gear.height for gear in gears.all)
-    any_height = role == "recognizer" and any(gear.height < tallest for gear in gears.all)
     try:
         described = filter(Path.exists, [source.with_name(DESCRIPTION)])
-        key = fingerprint((RECIPE, pixel_type, threshold, any_height), source, *described)
+        key = fingerprint((RECIPE, pixel_type, threshold), source, *described)
         path = cache / "graphs" / f"{role}-{key}.onnx"
         facts_path = path.with_suffix(".json")
         if not (path.exists() and facts_path.exists()):
-            from streamocr.stages.models.graph import free_height, rewrite  # onnx is slow to import
+            from streamocr.stages.models.graph import rewrite  # onnx is slow to import
 
             model, alphabet = rewrite(source, role, pixel_type, threshold)
             outputs = [value.name for value in model.graph.output]
-            tied = any_height and not (suits(alphabet) and free_height(model))
-            facts = {"outputs": outputs, "alphabet": alphabet, "tied": tied}
+            facts = {"outputs": outputs, "alphabet": alphabet}
             publish(facts_path, json.dumps(facts).encode())
             publish(path, model.SerializeToString())
         facts = json.loads(facts_path.read_bytes())
     except (OSError, json.JSONDecodeError) as error:
         raise ModelError(f"cannot prepare {source} in cache_dir {cache}: {error}") from error
-    if facts["tied"]:
-        gears = replace(gears, all=[gear for gear in gears.all if gear.height == tallest])
     return Model(
         role, path, gears, gears.signature(pixel_type), facts["outputs"], facts["alphabet"]
     )

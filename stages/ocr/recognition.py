@@ -3,23 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from streamocr.stages.models.model import Model
 from streamocr.stages.ocr.geometry import Quad, aspect, length, thickness
 from streamocr.stages.shapes.gearbox import Layout
-from streamocr.stages.shapes.gears import INPUT, Wanted
+from streamocr.stages.shapes.gears import Wanted
 from streamocr.stages.shapes.tensors import Array
 from streamocr.stages.task import Part, Sample
 
 HEIGHT = 48
-# A glance sees about half the pixels: the line is lower and narrower, and its margins are trimmed.
-GLANCE_HEIGHT = 32
-GLANCE_WIDTH = 0.8
-GLANCE_TRIM = 0.1
 SOFTNESS = 0.045  # heights of the line
 STEP = 8  # columns of input for each step of output
 BLANK = 0
@@ -36,8 +31,6 @@ LEFT_TO_RIGHT_RUN = re.compile(r"[A-Za-z][A-Za-z\d .,:/%+-]*[A-Za-z\d]|\d+(?:[.,
 class Crop(NamedTuple):
     picture: Array
     quad: Quad
-    glance: bool = False
-    """Whether a quick reading will do, where the model has gears for one."""
     squeeze: float = 0.0
     soft: bool = False
     """Whether to blur away dither, stripes and grain."""
@@ -50,7 +43,6 @@ class Reading(NamedTuple):
     scores: tuple[float, ...]
     places: tuple[float, ...] = ()
     """Where its middle is, from 0 at the quad's left edge to 1 at its right."""
-    glanced: bool = False
 
     @property
     def score(self) -> float:
@@ -64,22 +56,10 @@ class Reading(NamedTuple):
 @dataclass(frozen=True)
 class Recognition:
     alphabet: Sequence[str]
-    can_glance: bool = False
-
-    @classmethod
-    def of(cls, model: Model) -> Self:
-        heights = {shapes[INPUT][1] for shapes in model.signature.gears}
-        return cls(model.alphabet, GLANCE_HEIGHT in heights)
 
     def sample(self, crop: Crop) -> Sample:
-        quad = crop.quad
-        height, width = HEIGHT, HEIGHT * aspect(quad)
-        if crop.glance and self.can_glance:
-            margin = (quad[3] - quad[0]) * GLANCE_TRIM
-            quad = quad + np.array([margin, margin, -margin, -margin])
-            height, width = GLANCE_HEIGHT, width * GLANCE_WIDTH
-        size = Wanted(height, max(round(width), STEP), crop.squeeze)
-        pixels = _straightened(crop.picture, quad)
+        size = Wanted(HEIGHT, max(round(HEIGHT * aspect(crop.quad)), STEP), crop.squeeze)
+        pixels = _straightened(crop.picture, crop.quad)
         pixels = cv2.GaussianBlur(pixels, (0, 0), SOFTNESS * len(pixels)) if crop.soft else pixels
         return Sample(pixels, size, MID_GREY)
 
@@ -102,7 +82,6 @@ class Recognition:
             " ".join("".join(seen[at] for at in order).split()),
             tuple(best[at] for at in inked),
             tuple(places[at] for at in inked),
-            glanced=layout.size.height == GLANCE_HEIGHT,
         )
 
 

@@ -28,6 +28,7 @@ def watched(gates):
 
 def test_the_public_names():
     assert " ".join(streamocr.__all__) == (
+        "Block "
         "Checkpoint ConfigError DeviceError DeviceLostError Error Frame Gap InputError Line "
         "ModelError Open Pipeline Progress Record RecordStream SetupError Span Stats "
         "StreamOCRError Word from_json to_json"

@@ -32,7 +32,7 @@ def prepared(tmp_path):
 
 @pytest.fixture
 def few_pictures(monkeypatch):
-    lessons, exam = calibration.batches("detector", [])
+    lessons, exam = calibration.batches("detector")
     monkeypatch.setattr(calibration, "batches", lambda *_: (lessons[:4], exam[:2]))
 
 
@@ -92,7 +92,7 @@ def test_a_model_that_int8_spoils_stays_in_floats_or_is_refused(prepared, tmp_pa
         conversion.converted(model, "int8", tmp_path, 1)
 
 
-def test_another_scripts_recogniser_is_neither_quantised_nor_glanced_with(flat_models, tmp_path):
+def test_another_scripts_recogniser_is_not_quantised(flat_models, tmp_path):
     graph = onnx.load(find_model("recognizer", str(flat_models), None))
     for entry in graph.metadata_props:
         entry.value = entry.value.replace("的", "한")
@@ -101,7 +101,6 @@ def test_another_scripts_recogniser_is_neither_quantised_nor_glanced_with(flat_m
     model = prepare_model(
         tmp_path / "rec.onnx", "recognizer", gears, pixel_type="uint8", cache=tmp_path
     )
-    assert {gear.height for gear in model.gears.all} == {48}
     assert not is_int8(conversion.converted(model, "auto", tmp_path, 1))
 
 

@@ -22,15 +22,14 @@ async def test_a_turned_page_is_read_the_right_way_up(degrees):
     assert texts(await read(page(*lines).rotate(degrees, expand=True))) == lines
 
 
-async def test_a_dense_page_is_glanced_at_and_reads_the_same_any_way_up():
+async def test_a_dense_page_reads_the_same_any_way_up():
     dense = page(*PROSE, size=(820, 460))
     async with Pipeline() as ocr:
         for degrees in (0, 90, 180, 270):
             assert texts(await ocr.read(dense.rotate(degrees, expand=True))) == PROSE
-        assert any(gear.startswith("1x32x") for gear in ocr.stats().scopes["recognizer"].gears)
 
 
-async def test_narrow_print_that_a_glance_cannot_read_is_read_with_care():
+async def test_narrow_print_is_read_whole():
     assert texts(await read(page(*PROSE, size=(820, 460)).resize((500, 460)))) == PROSE
 
 

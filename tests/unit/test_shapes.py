@@ -6,15 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamocr.pipeline.config.ocr import DetectorGears, RecognizerGears
-from streamocr.pipeline.read.picture import ordered_lines
+from streamocr.pipeline.read.page import ordered_lines
 from streamocr.stages.devices.cores import usable_cores
 from streamocr.stages.ocr.detection import Detection, View
 from streamocr.stages.ocr.geometry import Rect
-from streamocr.stages.ocr.glances import needs_care
 from streamocr.stages.ocr.order import reading_order
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.ocr.paper import inked_areas
-from streamocr.stages.ocr.recognition import Reading, Recognition, logical_order
+from streamocr.stages.ocr.recognition import Recognition, logical_order
 from streamocr.stages.shapes.gearbox import Layout, Tile
 from streamocr.stages.shapes.gears import Gear, Gears, Size, Wanted, grid
 from streamocr.stages.task import Part
@@ -178,13 +177,3 @@ def test_container_limits_cap_the_cores(tmp_path, monkeypatch, group, files, cor
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert usable_cores(tmp_path) == cores
-
-
-@pytest.mark.parametrize(
-    ("text", "doubted"),
-    [("PURPoSE", True), ("code x861525", True), ("an 0bject", True), ("Box 12 costs 0.50", False)],
-)
-def test_a_glance_that_gives_a_letter_an_odd_case_is_read_again(text, doubted):
-    quad = np.float32([[0, 0], [200, 0], [200, 20], [0, 20]])
-    sure = Reading(text, (1.0,) * len(text.replace(" ", "")), glanced=True)
-    assert needs_care(ReadLine(quad, sure)) == doubted

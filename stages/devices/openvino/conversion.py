@@ -19,10 +19,9 @@ from streamocr.stages.errors import ModelError
 from streamocr.stages.models import calibration
 from streamocr.stages.models.cache import fingerprint, publish
 from streamocr.stages.models.model import Model
-from streamocr.stages.shapes.gears import INPUT
 from streamocr.stages.shapes.tensors import Array
 
-RECIPE = 2  # raise it whenever tuning, quantising or the calibration pictures change
+RECIPE = 3  # raise it whenever tuning, quantising or the calibration pictures change
 LEAST_AGREEMENT = 0.97
 SURE = 0.9
 
@@ -61,8 +60,7 @@ def _made(model: Model, precision: str, threads: int) -> graphs.Graph:
 def _checked_int8(model: Model, floats: graphs.Graph, threads: int) -> graphs.Graph:
     log.info("quantising the %s; this is done once", model.name)
     compile_graph = partial(graphs.compiled, ov.Core(), threads=threads)
-    heights = sorted({shapes[INPUT][1] for shapes in model.signature.gears})
-    lessons, exam = calibration.batches(model.name, heights)
+    lessons, exam = calibration.batches(model.name)
     integers = quantised(floats, _reported(lessons, model.name), compile_graph)
     share = agreement(compile_graph(floats).infer, compile_graph(integers).infer, exam)
     verdict = f"the int8 {model.name} agrees with fp32 on {share:.1%} of the test text"

@@ -1,11 +1,9 @@
 """Pictures of Latin and CJK text (clean, noisy and photographed) to quantise with."""
 
 from collections.abc import Sequence
-from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -39,17 +37,12 @@ def suits(alphabet: Sequence[str]) -> bool:
     return not alphabet or {"e", "的"} <= set(alphabet)
 
 
-def batches(role: str, heights: Sequence[int]) -> tuple[list[Array], list[Array]]:
-    """Those to calibrate on, and others to check with. Lines come in each of `heights`."""
+def batches(role: str) -> tuple[list[Array], list[Array]]:
+    """Those to calibrate on, and others to check with."""
     if role.endswith("detector"):
         found = list(PAGES.pictures()[:, None])
     else:
         lines = LINES.pictures()
-        groups = zip(np.split(lines, len(lines) // LINES_PER_BATCH), cycle(heights))
-        found = [np.array([_scaled(line, height) for line in group]) for group, height in groups]
+        found = np.split(lines, len(lines) // LINES_PER_BATCH)
     kept = len(found) * 3 // 4
     return found[:kept], found[kept:]
-
-
-def _scaled(line: Array, height: int) -> Array:
-    return cv2.resize(line, (LINES.width * height // LINES.height // 8 * 8, height))
