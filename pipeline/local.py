@@ -11,8 +11,9 @@ from streamocr.pipeline.engine.engine import Engine
 from streamocr.pipeline.read.picture import PictureReader
 from streamocr.pipeline.read.still import read_still
 from streamocr.pipeline.read.stream import Admitted, Part
-from streamocr.pipeline.records import Record
-from streamocr.pipeline.sources.media import Pages, load_page
+from streamocr.pipeline.records import Frame, Record
+from streamocr.pipeline.sources.inputs import Source
+from streamocr.pipeline.sources.media import Contents, Pages, load_page
 from streamocr.pipeline.sources.progress import Progress
 from streamocr.stages.errors import InputError
 from streamocr.stages.shapes.tensors import Array
@@ -58,6 +59,13 @@ class LocalReader:
         async with self.threads.iterate(_loaded(Pages(source, contents), left)) as pages:
             async for index, page in pages:
                 yield partial(read, index, page)
+
+
+async def read_page(reader: PictureReader, source: Source, contents: Contents, index: int) -> Frame:
+    """One image or page, outside any stream."""
+    async with reader.engine.admission.alone(contents.pixels):
+        page = await reader.engine.threads.run(load_page, source, contents, index)
+        return await read_still(reader, source.name, index, page)
 
 
 def _loaded(pages: Pages, indices: Sequence[int]) -> Generator[tuple[int, Array | InputError]]:
