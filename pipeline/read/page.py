@@ -1,15 +1,16 @@
 """From lines that have been read to the `lines` and `blocks` of a frame."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from streamocr.pipeline.records import Block, Box, Line, Word, box_of
+from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.ocr.order import reading_order
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.ocr.words import words_of
 
 
 def laid_out(
-    found: Iterable[ReadLine], words: bool = False
+    found: Iterable[ReadLine], words: bool = False, rules: Sequence[Rect] = ()
 ) -> tuple[tuple[Line, ...], tuple[Block, ...]]:
     lines = ordered_lines(found, words)
     return lines, tuple(Block("paragraph", line.text, (at,)) for at, line in enumerate(lines))

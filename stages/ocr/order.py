@@ -22,6 +22,18 @@ def reading_order(quads: Sequence[Quad], texts: Sequence[str] = ()) -> list[int]
     return _ordered(boxes, list(range(len(boxes))))
 
 
+def rows_of(quads: Sequence[Quad], texts: Sequence[str] = ()) -> list[list[int]]:
+    """Reading order, with the boxes that stand side by side in one list."""
+    boxes = _levelled(np.array(quads, float)) if quads else np.empty((0, 4))
+    rows: list[list[int]] = []
+    for line in reading_order(quads, texts):
+        if rows and len(_rows(boxes, [rows[-1][-1], line])) == 1:
+            rows[-1].append(line)
+        else:
+            rows.append([line])
+    return rows
+
+
 def _levelled(quads: Array) -> Array:
     """Bounding boxes after turning the page so that most of its text runs to the right."""
     x, y = (quads[:, 1] - quads[:, 0]).T
