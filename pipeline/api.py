@@ -13,15 +13,14 @@ from streamocr.pipeline.config.sources import SourceOptions
 from streamocr.pipeline.engine.concurrency import in_own_task
 from streamocr.pipeline.engine.engine import Engine, open_engine
 from streamocr.pipeline.engine.stats import Stats
-from streamocr.pipeline.local import LocalReader
+from streamocr.pipeline.local import LocalReader, read_page
 from streamocr.pipeline.read.cursor import Cursor
 from streamocr.pipeline.read.inference import infer
 from streamocr.pipeline.read.picture import PictureReader
-from streamocr.pipeline.read.still import read_still
 from streamocr.pipeline.read.stream import Reader, RecordStream, open_stream
 from streamocr.pipeline.records import Checkpoint, Frame
 from streamocr.pipeline.sources.inputs import Input, Inputs, single
-from streamocr.pipeline.sources.media import load_page, survey
+from streamocr.pipeline.sources.media import survey
 from streamocr.stages.devices.protocol import Device
 from streamocr.stages.errors import InputError, SetupError
 
@@ -86,10 +85,7 @@ class Pipeline:
             indices = contents.chosen(options.pages)
             if contents.kind == "video" or len(indices) != 1:
                 raise InputError("it holds more than one picture; use stream()", "unsupported")
-            async with engine.admission.alone(contents.pixels):
-                pixels = await engine.threads.run(load_page, source, contents, indices[0])
-                reader = PictureReader(engine, options)
-                return await read_still(reader, source.name, indices[0], pixels)
+            return await read_page(PictureReader(engine, options), source, contents, indices[0])
         except InputError as error:
             raise InputError(f"{source.name}: {error}", error.code) from error
 

@@ -63,6 +63,8 @@ class Frame:
     _: KW_ONLY
     blocks: tuple[Block, ...] | None = None
     """Only for an image or a page."""
+    unread: tuple[Box, ...] | None = None
+    """The lines of an image or a page that are in a script which the recogniser cannot read."""
     result: JsonValue = None
     """What `scopes` that hold another model made of the picture."""
     shown_at: datetime | None = None

@@ -8,18 +8,19 @@ from pydantic import BaseModel, Field
 from streamocr.pipeline.config.loading import load_file, merge, validated
 from streamocr.pipeline.config.ocr import DetectorSettings, RecognizerSettings
 from streamocr.pipeline.config.settings import Settings
-from streamocr.pipeline.config.sources import Extent, SourceOptions, VideoSettings
+from streamocr.pipeline.config.sources import Extent, PdfSettings, SourceOptions, VideoSettings
 from streamocr.stages.errors import ConfigError
 
 EXTENT = set(Extent.model_fields)
-SECTIONS = EXTENT | {"video", "detector", "recognizer"}
+SECTIONS = EXTENT | {"video", "pdf", "detector", "recognizer"}
 # What a source's preset may change. The rest is fixed when the models load.
-FOR_ANY_MODEL = re.compile(rf"video\..*|{'|'.join(EXTENT)}")
+FOR_ANY_MODEL = re.compile(rf"(video|pdf)\..*|{'|'.join(EXTENT)}")
 FOR_OCR = re.compile(r".*\.(megapixels|squeeze|glance|min_score|rotations)")
 
 
 class ReadOptions(Extent):
     video: VideoSettings = Field(default_factory=VideoSettings)
+    pdf: PdfSettings = Field(default_factory=PdfSettings)
     detector: DetectorSettings = Field(default_factory=DetectorSettings)
     recognizer: RecognizerSettings = Field(default_factory=RecognizerSettings)
     given: SourceOptions = Field(default_factory=SourceOptions)

@@ -12,7 +12,7 @@ from streamocr.pipeline.config.ocr import DetectorSettings, RecognizerSettings
 from streamocr.pipeline.config.paths import LocalPath, TierOrPath
 from streamocr.pipeline.config.scopes import ProfileStrings, Scopes
 from streamocr.pipeline.config.service import ServiceSettings
-from streamocr.pipeline.config.sources import ConfiguredInput, Extent, VideoSettings
+from streamocr.pipeline.config.sources import ConfiguredInput, Extent, PdfSettings, VideoSettings
 from streamocr.stages.devices.cores import usable_cores
 from streamocr.stages.devices.protocol import Precision
 from streamocr.stages.models.catalog import LANGUAGES
@@ -36,6 +36,7 @@ class Settings(Extent, ProfileStrings):
     detector: DetectorSettings = Field(default_factory=DetectorSettings)
     recognizer: RecognizerSettings = Field(default_factory=RecognizerSettings)
     video: VideoSettings = Field(default_factory=VideoSettings)
+    pdf: PdfSettings = Field(default_factory=PdfSettings)
     service: ServiceSettings = Field(default_factory=ServiceSettings)
     ascend: AscendSettings = Field(default_factory=AscendSettings)
     onnxruntime: OnnxRuntimeSettings = Field(default_factory=OnnxRuntimeSettings)

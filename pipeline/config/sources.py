@@ -94,6 +94,10 @@ class VideoSettings(Section):
     verify_tls: bool = True
 
 
+class PdfSettings(Section):
+    own_text: bool = True
+
+
 class Extent(Section):
     """The part of a source to read, and in what detail."""
 

@@ -1,6 +1,6 @@
 """One source's client of the two scopes: it finds the lines of a picture, and reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import anyio
 import cv2
@@ -9,6 +9,7 @@ import numpy as np
 from streamocr.pipeline.config.options import ReadOptions
 from streamocr.pipeline.engine.concurrency import gather
 from streamocr.pipeline.engine.engine import Engine
+from streamocr.pipeline.records import Box, box_of
 from streamocr.stages.errors import InputError
 from streamocr.stages.ocr import orientation, scaling
 from streamocr.stages.ocr.detection import View
@@ -58,8 +59,9 @@ class PictureReader:
         return found
 
     async def legible(self, picture: Array, found: Sequence[ReadLine]) -> list[ReadLine]:
-        """Those of a still's lines that may be given as text."""
-        return [line for line in found if line.reading.score >= self.options.recognizer.min_score]
+        """Those of a still's lines that may be given. One in another script has no text."""
+        least = self.options.recognizer.min_score
+        return [line for line in found if line.reading.text and line.reading.score >= least]
 
     async def read(
         self, picture: Array, quads: Sequence[Quad], *, soft: bool = False
@@ -78,6 +80,11 @@ class PictureReader:
         readings = (reading for group in await gather(submit, groups) for reading in group)
         by_index = dict(zip(order, readings, strict=True))
         return [ReadLine(quad, by_index[index]) for index, quad in enumerate(quads)]
+
+
+def unread_in(legible: Iterable[ReadLine]) -> tuple[Box, ...] | None:
+    """A frame's `unread`."""
+    return tuple(box_of(line.quad) for line in legible if not line.reading.text) or None
 
 
 def probe_picture() -> Array:
