@@ -1,7 +1,17 @@
 """The one exception tree."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+HOST = "host"  # the code of a fault that says nothing about the input
+HOST_ERRNOS = {
+    *(errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN, errno.ENOSPC, errno.EDQUOT),
+    *(errno.EIO, errno.ENODEV, errno.ESTALE, errno.ENOTCONN, errno.ETIMEDOUT),
+    *(errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH),
+}
+# From threading, OpenCV, C++ and the loader of libraries, which give no number.
+HOST_WORDS = ("can't start new thread", "Insufficient memory", "bad_alloc", "Too many open files")
 
 
 class StreamOCRError(Exception):
@@ -52,9 +62,27 @@ def as_input_error() -> Iterator[None]:
     """Decoders raise all manner of exceptions for damaged files."""
     try:
         yield
-    except InputError:
-        raise
-    except FileNotFoundError as error:
-        raise InputError("no such file", "not_found") from error
     except Exception as error:
-        raise InputError(getattr(error, "strerror", None) or str(error) or repr(error)) from error
+        if fault := host_fault(error):
+            raise fault from error
+        if isinstance(error, InputError):
+            raise
+        if isinstance(error, FileNotFoundError):
+            raise InputError("no such file", "not_found") from error
+        raise InputError(_said(error)) from error
+
+
+def host_fault(error: BaseException | None) -> InputError | None:
+    """If the machine is behind it: descriptors, memory, a disk, a share or the device."""
+    if error is None or (isinstance(error, InputError) and error.code == HOST):
+        return error
+    if isinstance(error, MemoryError):
+        return InputError("there is not enough memory", HOST)
+    short = not isinstance(error, StreamOCRError) and any(it in _said(error) for it in HOST_WORDS)
+    if short or isinstance(error, DeviceError) or getattr(error, "errno", None) in HOST_ERRNOS:
+        return InputError(_said(error), HOST)
+    return host_fault(error.__cause__)
+
+
+def _said(error: BaseException) -> str:
+    return getattr(error, "strerror", None) or str(error) or repr(error)

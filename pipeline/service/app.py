@@ -4,23 +4,27 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
+import anyio
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from streamocr import ConfigError, DeviceLostError, InputError, StreamOCRError
 from streamocr.pipeline.service import following, reading, results
 from streamocr.pipeline.service import jobs as job_routes
-from streamocr.pipeline.service.access import AccessControl
+from streamocr.pipeline.service.access import PROBES, AccessControl
 from streamocr.pipeline.service.jobs import TheService
+from streamocr.pipeline.service.limits import RETRY_AFTER
 from streamocr.pipeline.service.metrics import Metrics, Observed
 from streamocr.pipeline.service.service import DISK_FULL, Service
 from streamocr.pipeline.service.views import Status
 from streamocr.pipeline.store import jobs
 from streamocr.pipeline.store.database import DiskError
+from streamocr.stages.errors import HOST
 
 PAGE = Path(__file__).with_name("page")
 STATUS_OF_CODE = {"unsupported": 415, "too_large": 413}
@@ -42,6 +46,28 @@ def make_app(service: Service, token: str | None) -> FastAPI:
     app.add_middleware(AccessControl, token=token)
     app.add_middleware(Observed, metrics=app.state.metrics)
     return app
+
+
+class Starting:
+    """Answers the probes while the models load. Other requests wait for the application."""
+
+    def __init__(self) -> None:
+        self._app: ASGIApp | None = None
+        self._ended = anyio.Event()
+
+    def end(self, app: ASGIApp) -> None:
+        self._app = app
+        self._ended.set()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] not in PROBES:
+            await self._ended.wait()
+        if self._app:
+            await self._app(scope, receive, send)
+        elif scope["path"] == "/healthz":
+            await JSONResponse({"status": "ok"})(scope, receive, send)
+        else:
+            await JSONResponse({"detail": "the models are loading"}, 503)(scope, receive, send)
 
 
 @public.get("/", include_in_schema=False)
@@ -84,6 +110,8 @@ def _probe(problem: str | None) -> dict[str, str]:
 async def _explain(request: Request, error: Exception) -> JSONResponse:
     body = {"detail": str(error)}
     match error:
+        case InputError(code=code) if code == HOST:
+            return JSONResponse(body | {"code": code}, 503, RETRY_AFTER)
         case InputError(code=code):
             body["detail"] = body["detail"].replace("use stream()", "use /v1/jobs")
             return JSONResponse(body | {"code": code}, STATUS_OF_CODE.get(code, 422))

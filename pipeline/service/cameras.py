@@ -42,7 +42,8 @@ class Cameras:
             event("camera started", **about(job))
             await self._runner.run(job, source, Stop())
             last = await self._store.read(records.latest, job.number, 1)
-            error = next((record.message for record in last if record.type == "error"), None)
+            errors = (it.message for it in last if it.type == "error" and it.code != jobs.NOTICE)
+            error = next(errors, None)
             cause = self._endings[job.id] = error or "the stream has ended"
             event("camera ended", logging.WARNING, **about(job), cause=cause)
             if not error:

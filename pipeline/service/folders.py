@@ -20,6 +20,7 @@ from streamocr.pipeline.service.uploads import UPLOAD_NAME
 from streamocr.pipeline.sources.inputs import Source, expand
 from streamocr.pipeline.store import DATABASE, files, jobs
 from streamocr.pipeline.store.store import Store
+from streamocr.stages.errors import InputError
 
 RESCAN = 10.0  # seconds; network file systems give no notices
 REST = 10  # times as long as a scan took, so that a huge folder costs a tenth of a core at most
@@ -106,7 +107,11 @@ class WatchedFolder:
             return
         if stamp:
             spec = await self._store.threads.run(files.spec_of, candidate.source, self.queue)
-            await files.register(self._store, spec)
+            try:
+                await files.register(self._store, spec)
+            except InputError:  # the host's fault
+                self._arriving[path] = candidate._replace(since=monotonic())
+                return
         del self._arriving[path]
 
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request
 
 from streamocr.pipeline.service.service import Service
 from streamocr.pipeline.service.views import JobView
-from streamocr.pipeline.store import jobs
+from streamocr.pipeline.store import files, jobs
 from streamocr.pipeline.store.jobs import Job, State
 
 router = APIRouter(prefix="/v1")
@@ -61,3 +61,14 @@ async def cancel_job(service: TheService, job: TheJob, purge: bool = False) -> J
     service.queues.stop(job)  # with no write, which a full disk would refuse
     await service.retention.purge(job)
     return JobView.of(replace(job, state="cancelled") if job.active else job)
+
+
+@router.post("/jobs/{id}/retry", status_code=202)
+async def retry_job(service: TheService, job: TheJob) -> JobView:
+    """Reads a failed job's file again, from its beginning."""
+    path = job.spec.path or service.uploads.path(job.id)
+    if job.state == "failed" and not await service.store.threads.run(files.stamp_of, path):
+        raise HTTPException(409, "its file is gone; send it again")
+    if not (again := await service.store.write(files.retry, job)):
+        raise HTTPException(409, "only a failed job can be retried")
+    return JobView.of(again)

@@ -17,6 +17,8 @@ from streamocr.pipeline.store import files, jobs
 from streamocr.pipeline.store.jobs import Job
 from streamocr.pipeline.store.runner import JobRunner
 from streamocr.pipeline.store.store import Store
+from streamocr.pipeline.store.suspects import OFTEN
+from streamocr.stages.errors import HOST, host_fault
 
 UPLOADS = "uploads"
 
@@ -41,24 +43,45 @@ class Queues:
             stop.request()
 
     async def _run(self, job: Job, places: anyio.Semaphore) -> None:
-        event("job resumed" if any(job.cursor) else "job started", **about(job))
-        if reason := await self._reason_to_withdraw(job):
-            # Its folder takes the file up again once it is there and whole.
-            await self._store.write_retrying(files.forget, job)
-            event("job withdrawn", **about(job), reason=reason)
-        else:
-            source = await self._store.threads.run(self._source_of, job)
-            await self._runner.run(job, source, self._running[job.number])
+        """Until the job has ended. While it pauses, another has its place."""
+        stop, setbacks = self._running[job.number], max(job.crashes - OFTEN + 1, 0)
+        now: Job | None = job
+        while now and now.active and not stop.requested:
+            if setbacks:
+                places.release()
+                with stop.cancelling():
+                    await anyio.sleep(min(2 ** min(setbacks - 1, 10), _longest_pause(now)))
+                await places.acquire()
+            await self._attempt(now, stop)
+            before, now = now, await self._store.read(jobs.numbered, job.number)
+            setbacks = 1 + setbacks * (now is not None and now.cursor == before.cursor)
+            if now:
+                cause = {"error": now.error} if now.error else {}
+                level = logging.WARNING if now.error else logging.INFO
+                event(f"job {now.state}", level, **about(job), records=now.records, **cause)
         del self._running[job.number]
         places.release()
         await self._uploads.release(job)
-        if ended := await self._store.read(jobs.numbered, job.number):
-            level = logging.WARNING if ended.error else logging.INFO
-            cause = {"error": ended.error} if ended.error else {}
-            event(f"job {ended.state}", level, **about(job), records=ended.records, **cause)
+
+    async def _attempt(self, job: Job, stop: Stop) -> None:
+        event("job resumed" if any(job.cursor) else "job started", **about(job))
+        try:
+            reason = await self._reason_to_withdraw(job)
+            source = await self._store.threads.run(self._source_of, job)
+        except InputError as fault:
+            await self._store.write_retrying(jobs.put_back, job, str(fault))
+            return
+        if reason:  # its folder takes the file up again once it is there and whole
+            await self._store.write_retrying(files.forget, job)
+            event("job withdrawn", **about(job), reason=reason)
+        else:
+            await self._runner.run(job, source, stop)
 
     async def _reason_to_withdraw(self, job: Job) -> str | None:
-        if job.spec.path and not await self._store.threads.run(files.stamp_of, job.spec.path):
+        path, run = job.spec.path, self._store.threads.run
+        if path and not await run(files.stamp_of, path):
+            if job.records and await run(files.may_be_unmounted, path.parent):
+                raise InputError("its folder is empty or missing, as an absent share is", HOST)
             return "the file is gone"
         return "the file has changed" if await files.has_changed(self._store, job.spec) else None
 
@@ -67,8 +90,13 @@ class Queues:
         try:  # its options were checked when it was accepted
             options = read_options(self._settings, SourceOptions(**spec.options), check=False)
         except ConfigError as error:  # such as a preset that has been removed since
-            return Source(name, InputError(str(error), "failed"))
+            return Source(name, host_fault(error) or InputError(str(error), "failed"))
         return Source(name, spec.path or self._uploads.path(job.id), spec.may_be_stray, options)
+
+
+def _longest_pause(job: Job) -> float:
+    """A job that may be killing the service must leave it time for the others."""
+    return 600 if job.crashes >= OFTEN else 30
 
 
 def about(job: Job) -> dict[str, str]:

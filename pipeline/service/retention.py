@@ -54,7 +54,7 @@ class Retention:
 
 
 def _missing(rows: list[tuple[int, Path]]) -> list[int]:
-    """An empty or missing folder may be a share that is not mounted, and proves nothing."""
     gone = [(row, path.parent) for row, path in rows if not files.stamp_of(path)]
-    filled = {folder for folder in {folder for _, folder in gone} if any(folder.glob("*"))}
+    folders = {folder for _, folder in gone}
+    filled = {folder for folder in folders if not files.may_be_unmounted(folder)}
     return [row for row, folder in gone if folder in filled]

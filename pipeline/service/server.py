@@ -5,7 +5,7 @@ import os
 import re
 import socket
 import threading
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
 
 import anyio
 import uvicorn
@@ -14,7 +14,9 @@ from streamocr import ConfigError, Pipeline, SetupError
 from streamocr.pipeline.config.service import ServiceSettings
 from streamocr.pipeline.engine.concurrency import Stop, first_cause
 from streamocr.pipeline.service.access import is_loopback
-from streamocr.pipeline.service.app import make_app
+from streamocr.pipeline.service.app import Starting, make_app
+from streamocr.pipeline.service.connections import Connections
+from streamocr.pipeline.service.limits import Capacity
 from streamocr.pipeline.service.logs import event
 from streamocr.pipeline.service.memory import keep_trimmed, share_arenas
 from streamocr.pipeline.service.service import Service, configured_inputs
@@ -34,6 +36,7 @@ class Server:
         self._token = _checked_token(self._settings)
         self._loop = asyncio.get_running_loop()
         self._inputs = configured_inputs(ocr.settings)
+        self._capacity = Capacity.at_hand(ocr.settings)
         self._stop = Stop()
         self._deadline = threading.Timer(LAST_GRACE, os._exit, [0])
         self._deadline.daemon = True
@@ -45,15 +48,18 @@ class Server:
         """Raises what ended the service, such as `DeviceLostError`, unless `stop` did."""
         share_arenas()
         data = self._settings.data
-        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            cause = "it is a file" if data.is_file() else error.strerror
+            raise SetupError(f"{data} cannot be the service's data folder: {cause}") from error
         async with open_store(data / DATABASE, waits_for_space=True) as store:
             try:
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(self._limit_the_stop)
                     tasks.start_soon(keep_trimmed, store.threads)
                     with _listening(self._settings, self._token) as listener:
-                        async with self._ocr:
-                            await self._serve(store, listener)
+                        await self._serve(store, listener)
                     tasks.cancel_scope.cancel()
             except ExceptionGroup as group:
                 raise first_cause(group) from None
@@ -65,10 +71,12 @@ class Server:
         self._deadline.start()
 
     async def _serve(self, store: Store, listener: socket.socket) -> None:
-        service = Service(self._ocr, store, self._stop)
+        starting = Starting()
+        connections = Connections(starting, self._capacity.connections)
         http = _Http(
             uvicorn.Config(
-                make_app(service, self._token),
+                connections,
+                http=connections.protocol,  # type: ignore[arg-type]
                 lifespan="off",
                 ws="none",
                 log_config=None,
@@ -77,9 +85,13 @@ class Server:
                 timeout_graceful_shutdown=REQUEST_GRACE,
             )
         )
-        async with anyio.create_task_group() as tasks:
-            await tasks.start(service.run, self._inputs)
+        # The pipeline closes last, as requests in progress still use it.
+        async with AsyncExitStack() as pipeline, anyio.create_task_group() as tasks:
             tasks.start_soon(http.serve, [listener])
+            await pipeline.enter_async_context(self._ocr)
+            service = Service(self._ocr, store, self._stop, self._capacity)
+            await tasks.start(service.run, self._inputs)
+            starting.end(make_app(service, self._token))
             event("listening", url=_url(listener), data=str(self._settings.data))
             await self._stop.wait()
             http.should_exit = True

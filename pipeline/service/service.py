@@ -1,14 +1,12 @@
 """Everything that the service does in the background, and what its routes share."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
-from fastapi import HTTPException
 
 from streamocr import ConfigError, Pipeline
 from streamocr.pipeline.config.options import read_options
@@ -18,6 +16,7 @@ from streamocr.pipeline.read.picture import probe_picture
 from streamocr.pipeline.read.stream import open_stream
 from streamocr.pipeline.service.cameras import Cameras
 from streamocr.pipeline.service.folders import WatchedFolder
+from streamocr.pipeline.service.limits import Capacity, RequestLimit
 from streamocr.pipeline.service.queues import UPLOADS, Queues
 from streamocr.pipeline.service.retention import Retention
 from streamocr.pipeline.service.uploads import UploadFolder
@@ -27,45 +26,22 @@ from streamocr.pipeline.store import jobs
 from streamocr.pipeline.store.runner import JobRunner
 from streamocr.pipeline.store.store import Store
 
-RETRY_AFTER = 5  # seconds
 DISK_FULL = "the disk is full; what was accepted is intact, and goes on when there is space"
 
 
-class RequestLimit:
-    """Counts requests in progress, and turns away those over a limit."""
-
-    def __init__(self, limit: int, what: str) -> None:
-        self.count = 0
-        self._limit, self._what = limit, what
-
-    @contextmanager
-    def counted(self) -> Iterator[None]:
-        self.count += 1
-        try:
-            self.check()
-            yield
-        finally:
-            self.count -= 1
-
-    def check(self, elsewhere: int = 0) -> None:
-        if self.count + elsewhere > self._limit:
-            message = f"the limit of {self._limit} {self._what} is reached; try again shortly"
-            raise HTTPException(429, message, {"Retry-After": str(RETRY_AFTER)})
-
-
 class Service:
-    def __init__(self, ocr: Pipeline, store: Store, stop: Stop) -> None:
+    def __init__(self, ocr: Pipeline, store: Store, stop: Stop, capacity: Capacity) -> None:
         self.ocr = ocr
         self.store = store
         self.settings = settings = ocr.settings.service
         self.runner = JobRunner(store, ocr.reader)
-        self.uploads = UploadFolder(settings.data, store)
+        self.uploads = UploadFolder(settings.data, store, capacity.uploads)
         self.queues = Queues(store, self.runner, self.uploads, ocr.settings)
         self.cameras = Cameras(store, self.runner)
         self.retention = Retention(store, self.uploads, settings.retention_days)
         self.waiting_jobs = RequestLimit(settings.max_waiting_jobs, "waiting jobs")
         self.waiting_images = RequestLimit(settings.max_waiting_images, "waiting images")
-        self.listeners = RequestLimit(settings.max_listeners, "listeners")
+        self.listeners = RequestLimit(min(settings.max_listeners, capacity.listeners), "listeners")
         self.started = time.monotonic()
         self.stop = stop
         self.failure: BaseException | None = None

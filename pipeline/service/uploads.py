@@ -16,16 +16,18 @@ from python_multipart import FormParser
 from python_multipart.exceptions import FileError, FormParserError
 from python_multipart.multipart import Field, File, parse_options_header
 
+from streamocr.pipeline.service.limits import RequestLimit
 from streamocr.pipeline.store import jobs
 from streamocr.pipeline.store.database import DiskError
 from streamocr.pipeline.store.jobs import Job
 from streamocr.pipeline.store.store import Store
+from streamocr.stages.errors import host_fault
 
 UPLOAD_NAME = "[0-9a-f]" * 16 + ".upload"
 RESERVE = 64 * 10**6  # bytes left free, so that accepted jobs can end and free their uploads
 FORM_BYTES = 64 * 1024  # for all but the file
 FORM_LIMITS = {"MAX_FIELDS": 100, "MAX_FIELD_SIZE": 8192, "MAX_MEMORY_FILE_SIZE": 0}
-LONGEST_SILENCE = 60.0  # seconds
+PERIOD, LEAST_BYTES = 60.0, 60_000  # an upload must send so much in so many seconds
 LONGEST_NAME = 1000
 HOW = "send multipart/form-data with one file, in the field `file`"
 
@@ -41,7 +43,8 @@ class Upload:
 
 
 class UploadFolder:
-    def __init__(self, data: Path, store: Store) -> None:
+    def __init__(self, data: Path, store: Store, most: int) -> None:
+        self._arriving = RequestLimit(most, "uploads at once")
         self._folder = data / "uploads"
         self._store, self._threads = store, store.threads
         self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -58,15 +61,16 @@ class UploadFolder:
         id = jobs.new_id()
         upload = Upload(id, self.path(id))
         try:
-            await self._receive(request, upload, limit, durable)
+            with self._arriving.counted():
+                await self._receive(request, upload, limit, durable)
             yield upload
         finally:
             if not upload.accepted:
                 await self._remove(id)
 
     async def release(self, job: Job) -> None:
-        """Call it once the job has ended."""
-        if job.spec.kind == "upload" and not job.spec.keep_upload:
+        """Removes its upload, unless that is still of use."""
+        if job.spec.kind == "upload" and not _is_wanted(await self._store.read(jobs.get, job.id)):
             await self.remove(job)
 
     async def remove(self, job: Job) -> None:
@@ -76,7 +80,7 @@ class UploadFolder:
         """Removes what a crash left behind. Call it before any upload is taken."""
         for path in await self._threads.run(list[Path], self._folder.glob(f"*{UPLOAD_NAME}")):
             job = await self._store.read(jobs.get, id := path.stem.removeprefix("."))
-            if not job or not (job.active or job.spec.keep_upload):
+            if not _is_wanted(job):
                 await self._remove(id)
 
     async def _remove(self, id: str) -> None:
@@ -98,7 +102,7 @@ class UploadFolder:
         except OSError as error:
             cause = error.__context__ if isinstance(error, FileError) else error
             if getattr(cause, "errno", None) not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise
+                raise host_fault(cause) or error from None
             raise DiskError("the disk is full; the upload was not accepted") from error
 
     def _take(self, form: "_Form", chunk: bytes) -> None:
@@ -159,20 +163,31 @@ class _Form:
             file.close()
 
 
+def _is_wanted(job: Job | None) -> bool:
+    if not job:
+        return False
+    may_be_retried = job.state == "failed" and job.error_code in jobs.NOT_THE_FILES_FAULT
+    return job.active or job.spec.keep_upload or may_be_retried
+
+
 def _drafts(upload: Path) -> Path:
     """The hidden folder in which the parser writes."""
     return upload.with_name(f".{upload.name}")
 
 
 async def _chunks(request: Request) -> AsyncIterator[bytes]:
-    chunks = request.stream()
+    chunks, due = request.stream(), 0
     while True:
-        with anyio.move_on_after(LONGEST_SILENCE) as wait:
+        if due <= 0:
+            due, deadline = LEAST_BYTES, anyio.current_time() + PERIOD
+        with anyio.CancelScope(deadline=deadline) as wait:
             chunk = await anext(chunks, b"")
         if wait.cancelled_caught:
-            raise HTTPException(408, f"the upload sent nothing for {LONGEST_SILENCE:.0f} s")
+            message = f"the upload sent under {LEAST_BYTES // 1000} kB in {PERIOD:.0f} s"
+            raise HTTPException(408, message)
         if not chunk:
             return
+        due -= len(chunk)
         yield chunk
 
 

@@ -3,7 +3,7 @@
 import logging
 
 from streamocr.pipeline.engine.concurrency import first_cause
-from streamocr.stages.errors import DeviceLostError, InputError, SetupError
+from streamocr.stages.errors import DeviceLostError, InputError, SetupError, host_fault
 
 log = logging.getLogger("streamocr")
 
@@ -13,6 +13,8 @@ def as_fault(failure: Exception, name: str) -> InputError:
     error = first_cause(failure)
     if isinstance(error, DeviceLostError | SetupError):
         raise error
+    if fault := host_fault(error):
+        return fault
     if isinstance(error, InputError):
         return error
     log.debug("reading %r failed", name, exc_info=error)

@@ -16,7 +16,7 @@ from streamocr.pipeline.config.options import ReadOptions
 from streamocr.pipeline.engine.threads import Threads
 from streamocr.pipeline.sources.network.urls import Url, as_url
 from streamocr.pipeline.sources.pixels import pixels_in_memory
-from streamocr.stages.errors import InputError, as_input_error
+from streamocr.stages.errors import InputError, as_input_error, host_fault
 from streamocr.stages.shapes.tensors import Array
 
 # A file with one of these suffixes is an error, not a stray, when it cannot be read.
@@ -138,7 +138,8 @@ def _walk(folder: Path, name: str | None, ancestors: set[Path]) -> Iterator[Sour
     try:
         entries = list(folder.iterdir())
     except OSError as error:
-        yield Source(str(folder), InputError(f"cannot list the folder: {error.strerror}"))
+        fault = host_fault(error) or InputError(f"cannot list the folder: {error.strerror}")
+        yield Source(str(folder), fault)
         return
     hidden = [path for path in entries if path.name.startswith(".")]
     for path in hidden:

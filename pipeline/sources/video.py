@@ -1,5 +1,6 @@
 """The frames of a video file, and what is wrong with it."""
 
+import errno
 import math
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video import VideoFrame, VideoStream
@@ -26,13 +28,14 @@ from streamocr.pipeline.sources.frames import (
 from streamocr.pipeline.sources.images import JPEG_START
 from streamocr.pipeline.sources.inputs import Source
 from streamocr.pipeline.sources.network.relay import as_fraction, display_matrix, promised_length
-from streamocr.stages.errors import InputError
+from streamocr.stages.errors import InputError, host_fault
 
 # FFmpeg would also follow playlists to other files and hosts, and play a text file as video.
 CONTAINERS = (
     "mov,matroska,avi,flv,mpegts,mpeg,mpegvideo,asf,ogg,mxf,nut,wtv,dv,rm,ivf,obu,"
     "h264,hevc,m4v,mjpeg,yuv4mpegpipe,gif,apng,mp3,wav,flac,aac"
 )
+ROOM_TO_DECODE, READ_AHEAD = 1 << 28, 1 << 22  # bytes
 SPLICED = ("mpegts", "mpeg")
 # PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8. Later ones lack the option.
 ANY_METADATA: dict[str, Any] = (
@@ -69,10 +72,22 @@ def _open_container(source: Source, decoding: dict[str, str]) -> InputContainer:
             **ANY_METADATA,
         )
     except av.FFmpegError as error:
+        _check_host(source, error, 0)
         if head.endswith(b"ftyp"):
-            raise InputError("the video has no index: it is truncated or damaged") from error
-        raise InputError("not an image, PDF or video in a known format", "unsupported") from error
+            raise InputError("the video has no index: it is truncated or damaged") from None
+        raise InputError("not an image, PDF or video in a known format", "unsupported") from None
     return container
+
+
+def _check_host(source: Source, error: av.FFmpegError, position: int) -> None:
+    """Raises if the host is at fault. FFmpeg gives some numbers for damaged files too."""
+    if error.errno in (errno.EIO, errno.ENOMEM):
+        np.empty(ROOM_TO_DECODE, np.uint8)
+        with source.open() as file:
+            file.seek(position)
+            file.read(READ_AHEAD)
+    elif fault := host_fault(error):
+        raise fault
 
 
 def _is_cover(stream: VideoStream) -> bool:
@@ -136,17 +151,21 @@ class VideoFile(Video):
         return None if ticks is None else float(ticks * self._tick)
 
     def _decoded(self) -> Iterator[VideoFrame]:
+        position = 0
         try:
             for packet in self._container.demux(self._stream):
+                position = packet.pos or position
                 try:
                     frames = self._stream.decode(packet)
-                except av.FFmpegError:
+                except av.FFmpegError as error:
+                    _check_host(self._source, error, position)
                     self._damage = DAMAGED_PACKETS
                     continue
                 if packet.is_corrupt or any(frame.is_corrupt for frame in frames):
                     self._damage = "some of the video's frames are damaged"
                 yield from frames
         except av.FFmpegError as error:
+            _check_host(self._source, error, position)
             self._damage = f"the video breaks off: {error.strerror}"
             with suppress(av.FFmpegError):
                 yield from self._stream.decode(None)

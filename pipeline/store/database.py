@@ -13,6 +13,7 @@ from streamocr.stages.errors import SetupError
 
 APPLICATION_ID = int.from_bytes(b"sOCR")
 VERSION = 1
+OLDEST_SQLITE = (3, 34)  # for the trigram index; `RETURNING` would need 3.35
 
 SCHEMA = f"""
 BEGIN;
@@ -134,6 +135,11 @@ def writing(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _connect(path: Path) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise StoreError(
+            f"a store needs SQLite {'.'.join(map(str, OLDEST_SQLITE))} or later, and this Python"
+            f" has {sqlite3.sqlite_version}; use one from python.org, uv or conda-forge"
+        )
     db = sqlite3.connect(path.absolute(), timeout=30, check_same_thread=False)
     db.row_factory = sqlite3.Row
     return db

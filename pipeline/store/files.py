@@ -15,6 +15,7 @@ from streamocr.pipeline.sources.network.urls import Url
 from streamocr.pipeline.store import jobs
 from streamocr.pipeline.store.jobs import Job, JobSpec
 from streamocr.pipeline.store.store import Store
+from streamocr.stages.errors import host_fault
 
 CHUNK = 1 << 23
 
@@ -51,6 +52,13 @@ def stamp_of(path: Path) -> str:
         if stat.S_ISREG(status.st_mode):
             return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
     return ""
+
+
+def may_be_unmounted(folder: Path) -> bool:
+    """An empty or missing folder proves nothing about the files that were in it."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        return not any(entries)
+    return True
 
 
 async def register(store: Store, spec: JobSpec) -> Job | None:
@@ -101,6 +109,17 @@ def forget(db: Connection, job: Job) -> None:
     jobs.remove(db, job)
 
 
+def retry(db: Connection, job: Job) -> Job | None:
+    """A failed job starts over with the same id, at the end of its queue. None for any other."""
+    if not (now := jobs.numbered(db, job.number)) or now.state != "failed":
+        return None
+    rows = db.execute("SELECT rowid FROM files WHERE job = ?", (job.number,)).fetchall()
+    jobs.remove(db, job)
+    new = jobs.add(db, job.spec, job.id, job.digest)
+    db.executemany("UPDATE files SET job = ? WHERE rowid = ?", [(new.number, *it) for it in rows])
+    return new
+
+
 def without_job(db: Connection, after: int, limit: int) -> list[tuple[int, Path]]:
     query = "SELECT rowid, path FROM files WHERE job IS NULL AND rowid > ? ORDER BY rowid LIMIT ?"
     return [(row, Path(os.fsdecode(path))) for row, path in db.execute(query, (after, limit))]
@@ -120,7 +139,9 @@ async def _examined(store: Store, path: Path, old: Version | None) -> tuple[Vers
                 async for size, digest in prefixes:
                     grown |= bool(old and version.digest == old.digest and version.size)
                     version = Version(stamp, size, digest)
-        except OSError:  # its job will say why
+        except OSError as error:  # its job will say why
+            if fault := host_fault(error):
+                raise fault from error
             return Version(stamp), False
     return version, grown
 

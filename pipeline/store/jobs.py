@@ -5,20 +5,26 @@ import os
 import secrets
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Connection, Row
 from typing import Any, Literal, cast
 
 from streamocr.pipeline.read.cursor import START, Cursor, Step
-from streamocr.pipeline.records import Checkpoint, Error, from_json, to_json
+from streamocr.pipeline.records import Checkpoint, Error, Record, from_json, to_json
 from streamocr.pipeline.sources.progress import Progress
 from streamocr.pipeline.store import records
+from streamocr.pipeline.store.crashes import Death, Strikes
+from streamocr.stages.errors import HOST
 
 Kind = Literal["upload", "file", "camera"]
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 
-MOST_CRASHES = 5
+MOST_STRIKES = 3
+NOT_THE_FILES_FAULT = ("failed", "crashed")
+"""Codes after which another try may succeed."""
+NOTICE = "language"
+"""The code of an error that fails no job, and is stored once for each."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class Job:
     records: int
     cursor: Cursor
     crashes: int
+    """How often the process died while it ran, since its last progress."""
     error_code: str | None
     error: str | None
 
@@ -68,13 +75,13 @@ def storable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def add(db: Connection, spec: JobSpec, id: str | None = None) -> Job:
-    (row,) = db.execute(
+def add(db: Connection, spec: JobSpec, id: str | None = None, digest: str | None = None) -> Job:
+    db.execute(
         """INSERT INTO jobs
-           (id, kind, queue, source, path, options, may_be_stray, keep_upload, state, created)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?) RETURNING *""",
+           (id, kind, queue, source, path, options, may_be_stray, keep_upload, digest, state,
+            created) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?)""",
         (
-            id or new_id(),
+            id := id or new_id(),
             spec.kind,
             spec.queue,
             storable(spec.options["name"]),
@@ -82,10 +89,11 @@ def add(db: Connection, spec: JobSpec, id: str | None = None) -> Job:
             json.dumps(spec.options),
             spec.may_be_stray,
             spec.keep_upload,
+            digest,
             time.time(),
         ),
     )
-    return _job(row)
+    return _where(db, "id = ?", id)[0]
 
 
 def get(db: Connection, id: str) -> Job | None:
@@ -138,8 +146,19 @@ def next_queued(db: Connection, queue: str, after: int) -> Job | None:
 
 def start(db: Connection, job: Job) -> bool:
     """False if it has been cancelled or removed meanwhile."""
+    db.execute(
+        "UPDATE jobs SET error_code = NULL, error = NULL WHERE number = ? AND error_code = ?",
+        (job.number, HOST),
+    )
     update = "UPDATE jobs SET state = 'running' WHERE number = ? AND state IN ('queued', 'running')"
     return bool(db.execute(update, (job.number,)).rowcount)
+
+
+def put_back(db: Connection, job: Job, cause: str) -> None:
+    """It waits for the host to recover, and meanwhile shows why."""
+    update = "UPDATE jobs SET state = 'queued' WHERE number = ? AND state IN ('queued', 'running')"
+    if db.execute(update, (job.number,)).rowcount:
+        _note(db, job, HOST, cause)
 
 
 def start_camera(db: Connection, spec: JobSpec) -> Job:
@@ -152,11 +171,10 @@ def start_camera(db: Connection, spec: JobSpec) -> Job:
             return job
         remove(db, job)
     earlier = _where(db, "kind = 'camera' AND source = ?", storable(spec.options["name"]))
-    (row,) = db.execute(
-        "UPDATE jobs SET options = ?, state = 'running', ended = NULL WHERE id = ? RETURNING *",
-        (json.dumps(spec.options), (earlier[0] if earlier else add(db, spec)).id),
-    )
-    return _job(row)
+    id = (earlier[0] if earlier else add(db, spec)).id
+    update = "UPDATE jobs SET options = ?, state = 'running', ended = NULL WHERE id = ?"
+    db.execute(update, (json.dumps(spec.options), id))
+    return _where(db, "id = ?", id)[0]
 
 
 def prove_recording(db: Connection, job: Job) -> None:
@@ -168,9 +186,7 @@ def for_content(db: Connection, spec: JobSpec, digest: str) -> Job:
     last = next(iter(_earlier(db, spec, "state = 'done'")), None)
     if last and last.digest == digest:
         return last
-    job = add(db, spec)
-    db.execute("UPDATE jobs SET digest = ? WHERE number = ?", (digest, job.number))
-    return replace(job, digest=digest)
+    return add(db, spec, digest=digest)
 
 
 def _earlier(db: Connection, spec: JobSpec, condition: str) -> list[Job]:
@@ -182,33 +198,53 @@ def _earlier(db: Connection, spec: JobSpec, condition: str) -> list[Job]:
 
 def advance(db: Connection, job: Job, step: Step, progress: Progress | None = None) -> bool:
     """False, with nothing stored, if the job has been cancelled or removed meanwhile."""
-    error = next((record for record in step.records if isinstance(record, Error)), None)
+    given = [it for it in step.records if not (_is_notice(it) and _has_notice(db, job))]
+    error = min((it for it in given if isinstance(it, Error)), key=_is_notice, default=None)
     checkpoint, page = step.cursor or START
     changed = db.execute(
         """UPDATE jobs SET crashes = 0, records = records + ?, checkpoint = ?, next_page = ?,
-           done = coalesce(?, done), total = coalesce(?, total), unit = coalesce(?, unit),
-           error_code = coalesce(error_code, ?), error = coalesce(error, ?)
+           done = coalesce(?, done), total = coalesce(?, total), unit = coalesce(?, unit)
            WHERE number = ? AND state = 'running'""",
         (
-            sum(record.type != "open" for record in step.records),
+            sum(record.type != "open" for record in given),
             checkpoint and to_json(checkpoint),
             page + 1 if page else None,
             *((progress.done, progress.total, progress.unit) if progress else (None,) * 3),
-            *((error.code, storable(error.message)) if error else (None,) * 2),
             job.number,
         ),
     )
     if changed.rowcount:
-        records.append(db, job.number, step.records)
+        records.append(db, job.number, given)
+        if error:
+            _note(db, job, error.code, error.message)
     return bool(changed.rowcount)
+
+
+def _note(db: Connection, job: Job, code: str, message: str) -> None:
+    """A job shows its first error."""
+    db.execute(
+        """UPDATE jobs SET error_code = ?, error = ?
+           WHERE number = ? AND (error_code IS NULL OR error_code = ?)""",
+        (code, storable(message), job.number, NOTICE if code != HOST else None),
+    )
+
+
+def _is_notice(record: Record) -> bool:
+    return isinstance(record, Error) and record.code == NOTICE
+
+
+def _has_notice(db: Connection, job: Job) -> bool:
+    return any(map(_is_notice, records.errors(db, job.number)))
 
 
 def finish(db: Connection, job: Job, last: Step, progress: Progress | None = None) -> bool:
     if running := advance(db, job, last, progress):
         db.execute(
-            """UPDATE jobs SET ended = ?, state = iif(error IS NULL, 'done', 'failed'),
-               done = iif(error IS NULL, coalesce(total, done), done) WHERE number = ?""",
-            (time.time(), job.number),
+            """UPDATE jobs SET ended = :now,
+               state = iif(error_code != :notice, 'failed', 'done'),
+               done = iif(error_code != :notice, done, coalesce(total, done))
+               WHERE number = :job""",
+            {"now": time.time(), "notice": NOTICE, "job": job.number},
         )
     return running
 
@@ -228,19 +264,6 @@ def cancel(db: Connection, job: Job) -> None:
     )
 
 
-def retry(db: Connection, job: Job) -> Job | None:
-    """A failed job starts over. None if it has not failed."""
-    changed = db.execute(
-        """UPDATE jobs SET state = 'queued', ended = NULL, done = 0, records = 0, crashes = 0,
-           checkpoint = NULL, next_page = NULL, error_code = NULL, error = NULL
-           WHERE number = ? AND state = 'failed'""",
-        (job.number,),
-    ).rowcount
-    while changed and records.remove(db, job.number):
-        pass
-    return numbered(db, job.number) if changed else None
-
-
 def remove(db: Connection, job: Job) -> None:
     while records.remove(db, job.number):
         pass
@@ -254,19 +277,32 @@ def requeue(db: Connection) -> None:
     db.execute("UPDATE jobs SET state = 'queued' WHERE state = 'running'")
 
 
-def recover(db: Connection) -> None:
+def recover(db: Connection, death: Death) -> Strikes:
     """Whatever is running when the store is opened was running when its last writer died."""
     db.execute("UPDATE jobs SET crashes = crashes + 1 WHERE state = 'running'")
-    for job in _where(db, "state = 'running' AND crashes >= ?", MOST_CRASHES):
-        message = f"the process died {MOST_CRASHES} times in a row while reading it"
-        finish(db, job, Step([Error(job.spec.options["name"], "crashed", message)]))
+    running, strikes = _where(db, "state = 'running' AND kind != 'camera'"), Strikes()
+    if death.cause and len(running) == 1:
+        (job,) = running
+        again = death.strikes.job == job.id and job.crashes > death.strikes.times
+        strikes = Strikes(job.id, 1 + again * death.strikes.times)
+        if strikes.times >= MOST_STRIKES:
+            finish(db, job, Step([_crashed(job, death.cause)]))
     requeue(db)
-    # A failure that may have been the device's or the network's is tried again, once for each
-    # start: its file no longer has the stamp that was noted. A URL has no stamp.
+    # A failure that may have been the network's or our own is tried again, once for each start:
+    # its file no longer has the stamp that was noted. A URL has no stamp.
     db.execute(
         """UPDATE files SET stamp = 'retry' FROM jobs WHERE jobs.number = job AND state = 'failed'
            AND (error_code = 'failed' OR (stamp = '' AND error_code != 'crashed'))"""
     )
+    return strikes
+
+
+def _crashed(job: Job, cause: str) -> Error:
+    how = (
+        "run with --retry" if job.spec.queue.startswith("run ") else f"POST /v1/jobs/{job.id}/retry"
+    )
+    died = f"the process died {MOST_STRIKES} times in a row while it read only this file ({cause})"
+    return Error(job.spec.options["name"], "crashed", f"{died}; to try again, {how}")
 
 
 def _where(db: Connection, condition: str, *values: object) -> list[Job]:

@@ -45,7 +45,7 @@ class StoreReader:
                 self._warned = True
             job = await files.register(store, spec)
             if job and self._retry and job.state == "failed" and job.number not in self._started:
-                job = await store.write(jobs.retry, job)
+                job = await store.write(files.retry, job)
         if job and job.number not in self._started:  # a file may be named twice
             self._started.add(job.number)
             yield partial(self._run, job, admitted)

@@ -58,6 +58,11 @@ def of_job(db: Connection, job: int) -> Iterator[Record]:
         number = some[-1].number
 
 
+def errors(db: Connection, job: int) -> list[Record]:
+    query = """SELECT json FROM records WHERE job = ? AND json LIKE '{"type": "error"%'"""
+    return [from_json(row["json"]) for row in db.execute(query, (job,))]
+
+
 def still_open(db: Connection, job: int) -> list[Open]:
     rows = db.execute(
         """SELECT json FROM records INDEXED BY open_records

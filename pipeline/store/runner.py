@@ -1,7 +1,7 @@
 """Runs stored jobs, so that a crash at any moment loses no record and doubles none."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
 
@@ -17,6 +17,8 @@ from streamocr.pipeline.sources.progress import Progress
 from streamocr.pipeline.store import files, jobs, records
 from streamocr.pipeline.store.jobs import Job
 from streamocr.pipeline.store.store import Store
+from streamocr.pipeline.store.suspects import Suspects
+from streamocr.stages.errors import HOST, InputError
 
 HEARTBEAT = 2.0  # seconds; after a crash, a camera's lines end at most this much too early
 
@@ -25,7 +27,7 @@ class JobRunner:
     def __init__(self, store: Store, reader: Reader) -> None:
         self._store, self._reader = store, reader
         self._streams: dict[int, RecordStream] = {}
-        self._suspects = anyio.Lock()
+        self._suspects = Suspects(store.crashes)
 
     def progress_of(self, job: Job) -> Progress | None:
         stream = self._streams.get(job.number)
@@ -36,14 +38,14 @@ class JobRunner:
     ) -> None:
         """`emit` gets a file's records once they are stored, those of earlier runs first.
 
-        At `stop`, a camera ends its spans, and a file is left at once for a later run.
+        At `stop`, a camera ends its spans, and a file is left at once for a later run. After a
+        fault of the host, a file's job is queued again, and only `emit` gets the error.
         """
         if job.spec.kind == "camera":
             await self._run_camera(job, source, stop, emit)
             return
         with stop.cancelling():
-            # Jobs that were running at a crash take turns, so that only the culprit is failed.
-            async with self._suspects if job.crashes and job.active else nullcontext():
+            async with self._suspects.turn(job):
                 if emit and job.records:
                     await self._replay(job, emit)
                 if job.active and await self._store.write_retrying(jobs.start, job):
@@ -61,14 +63,27 @@ class JobRunner:
         async with self._stream(job, source) as stream:
             async for given, cursor in steps(stream):
                 progress = self.progress_of(job) or progress
-                if not cursor and await files.has_changed(self._store, job.spec):
-                    given = [Error(source.name, "failed", "the file changed while it was read")]
+                if not cursor and (change := await self._change_of(job, source)):
+                    given = [change]
+                if fault := _host_fault_among(given, job):
+                    await write(jobs.put_back, job, fault.message)
+                    await _give([fault], emit)
+                    return
                 step = Step([each for each in given if not isinstance(each, UPDATES)], cursor)
                 if stream.skipped:
                     await write(jobs.remove, job)
                 elif not await write(jobs.advance if cursor else jobs.finish, job, step, progress):
                     return  # it was cancelled, or other content has taken its place
+                self._suspects.clear(job)
                 await _give(given, emit)
+
+    async def _change_of(self, job: Job, source: Source) -> Error | None:
+        try:
+            if await files.has_changed(self._store, job.spec):
+                return Error(source.name, "failed", "the file changed while it was read")
+        except InputError as error:
+            return Error(source.name, error.code, str(error))
+        return None
 
     async def _run_camera(
         self, job: Job, source: Source, stop: Stop, emit: Emit[Record] | None
@@ -105,6 +120,12 @@ class JobRunner:
                 yield stream
             finally:
                 del self._streams[job.number]
+
+
+def _host_fault_among(given: Sequence[Record], job: Job) -> Error | None:
+    """A file that was there when it was registered may be on a share that has gone since."""
+    codes = (HOST, "not_found") if job.digest else (HOST,)
+    return next((it for it in given if isinstance(it, Error) and it.code in codes), None)
 
 
 def _moved(cursor: Cursor, arrived: Sequence[Record], progress: Progress | None) -> Cursor:

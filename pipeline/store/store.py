@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from streamocr.pipeline.engine.threads import Threads
 from streamocr.pipeline.store import jobs
+from streamocr.pipeline.store.crashes import CrashFile, crash_file
 from streamocr.pipeline.store.database import (
     DiskError,
     StoreError,
@@ -37,8 +38,10 @@ log = logging.getLogger("streamocr")
 class Store:
     """Runs the functions of `jobs`, `records`, `files` and `search`, which take a connection."""
 
-    def __init__(self, path: Path, writer: Connection, *, waits_for_space: bool) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, writer: Connection, crashes: CrashFile, *, waits_for_space: bool
+    ) -> None:
+        self.path, self.crashes = path, crashes
         self._changed = anyio.Event()
         self._full_until = 0.0
         self._waits_for_space = waits_for_space
@@ -118,15 +121,17 @@ async def open_store(
     crashed = False
     async with AsyncExitStack() as stack:
         stack.enter_context(_taken(path, overwrite))
-        store = Store(path, stack.enter_context(writing(path)), waits_for_space=waits_for_space)
+        writer = stack.enter_context(writing(path))
+        crashes = stack.enter_context(crash_file(_beside(path, "crash")))
+        store = Store(path, writer, crashes, waits_for_space=waits_for_space)
         for _ in range(READERS):
             store._readers.put(stack.enter_context(reading(path)))
         for threads in (store.threads, store._write_thread, store._read_threads):
             await stack.enter_async_context(threads)
-        await store.write(jobs.recover)
+        crashes.begin(await store.write(jobs.recover, crashes.last))
         try:
             yield store
-        except DeviceLostError:  # a job may be the cause, so this counts as a crash
+        except DeviceLostError:  # never a job's fault, but those that ran now take turns
             crashed = True
             raise
         finally:
@@ -139,10 +144,15 @@ def _taken(path: Path, overwrite: bool) -> Iterator[None]:
     """The system frees the lock however the process ends, so its file may stay."""
     real = path.resolve()
     try:
-        lock = FileLock(real.with_name(f".{real.name}.lock")).acquire(blocking=False)
+        lock = FileLock(_beside(path, "lock")).acquire(blocking=False)
     except Timeout:
         raise StoreError(f"{path} is in use by another streamocr process") from None
     with lock:
         for suffix in ("-wal", "-shm", "-journal", "") if overwrite else ():
             Path(f"{real}{suffix}").unlink(missing_ok=True)
         yield
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    real = path.resolve()
+    return real.with_name(f".{real.name}.{suffix}")

@@ -66,7 +66,7 @@ def test_random_damage(tmp_path):
     *found, last = map(json.loads, run.stdout.splitlines())
     assert (run.returncode, last["lines"][0]["text"]) == (1, "Harbour Cafe")
     assert {record["source"] for record in found} == set(map(str, paths))
-    assert [record for record in found if record.get("code") == "failed"] == []
+    assert [record for record in found if record.get("code") in ("failed", "host")] == []
     assert "Traceback" not in run.stderr
 
 

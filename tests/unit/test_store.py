@@ -16,6 +16,7 @@ from streamocr.pipeline.read.cursor import Cursor, Step
 from streamocr.pipeline.sources.inputs import Source
 from streamocr.pipeline.sources.progress import Progress
 from streamocr.pipeline.store import files, jobs, records, search
+from streamocr.pipeline.store.crashes import Death
 from streamocr.pipeline.store.database import SCHEMA, DiskError, StoreError, reading, writing
 from streamocr.pipeline.store.jobs import JobSpec
 from streamocr.pipeline.store.runner import JobRunner
@@ -112,7 +113,7 @@ def test_a_cameras_open_lines_are_found_once_and_outlive_a_crash(db):
     assert records.expire(db, camera.number, moment=float("inf"))
     assert records.still_open(db, camera.number) == opens[1:]
 
-    jobs.recover(db)
+    jobs.recover(db, Death())
     (hit,) = search.find(db, "exit", 9)
     assert (hit.text, hit.time, hit.end, hit.shown_at) == ("EXIT 1", 1.0, 9.0, NOON)
     assert records.latest(db, camera.number, 1)[0].ended_at == NOON + timedelta(seconds=8)
@@ -139,27 +140,6 @@ class Held:
 
 def start(runner, job):
     return asyncio.create_task(runner.run(job, Source(job.source, b""), Stop()))
-
-
-async def test_after_a_crash_jobs_take_turns_and_five_fail_only_the_culprit(tmp_path):
-    async with open_store(tmp_path / "a.db") as store:
-        ids = [(await store.write(running, name)).id for name in ("good", "bad")]
-        await store.write(jobs.recover)
-        runner = JobRunner(store, reader := Held(store))
-        good, bad = [start(runner, await store.read(jobs.get, id)) for id in ids]
-        await until(lambda: reader.reading)
-        assert await store.read(jobs.waiting) == {"queued": 1, "running": 1}
-        reader.records.put_nowait(None)
-        await good
-        await until(lambda: reader.reading == ["good", "bad"])
-        bad.cancel()
-        await asyncio.wait([bad])
-        for _ in range(4):
-            await store.write(jobs.start, culprit := await store.read(jobs.get, ids[1]))
-            await store.write(jobs.recover)
-    with reading(tmp_path / "a.db") as db:
-        assert [jobs.get(db, id).state for id in ids] == ["done", "failed"]
-        assert [record.code for record in records.of_job(db, culprit.number)] == ["crashed"]
 
 
 @pytest.mark.parametrize("noticed", [True, False])
@@ -202,16 +182,6 @@ async def test_a_failure_that_may_pass_is_tried_again_at_the_next_start(
     async with open_store(tmp_path / "a.db") as store:
         assert (await files.register(store, spec)).active == again
         assert len(await store.read(jobs.newest, 9)) == 1
-
-
-def test_progress_and_orderly_stops_are_no_strikes(db):
-    job = running(db)
-    for stop in [*[jobs.recover] * 4, *[jobs.requeue] * 9] * 2:
-        stop(db)
-        assert jobs.start(db, job)
-        if jobs.get(db, job.id).crashes == 4:
-            jobs.advance(db, job, Step([]))
-    assert jobs.get(db, job.id).state == "running"
 
 
 def test_a_cancelled_job_takes_no_more_records(db):
