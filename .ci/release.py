@@ -124,9 +124,9 @@ def main(scratch: Path) -> None:
         "HF_HUB_OFFLINE": "1",
         "STREAMOCR_CACHE_DIR": str(scratch / "cache"),
     }
+    emulated = {"PYTHONPATH": str(FAKE_CANN), "STREAMOCR_ASCEND__PYTHON": str(programs / "python")}
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
-        emulated = {"PYTHONPATH": str(FAKE_CANN)} if page.stem == "ascend" else {}
-        check(page, scratch / page.stem, environment | emulated)
+        check(page, scratch / page.stem, environment | (emulated if page.stem == "ascend" else {}))
 
 
 if __name__ == "__main__":

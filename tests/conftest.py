@@ -53,6 +53,7 @@ def emulator(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(FAKE_CANN), prepend=os.pathsep)
     for folder in (Path(sys.executable).parent, FAKE_CANN / "bin"):
         monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    monkeypatch.setenv("STREAMOCR_ASCEND__PYTHON", sys.executable)
     emulator.reset()
     yield emulator
     found = emulator.violations(), emulator.leaks()

@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -75,6 +76,28 @@ def _start_local() -> None:
     # With the dashboard and the usage statistics both off, Ray still starts the dashboard's
     # process, which asks three clouds' metadata addresses where it is. No option prevents that.
     # Looking for TPUs would ask one of them too.
-    with patch.object(ray._private.node.Node, "start_api_server"):
+    with _without_dashboard(ray._private.node.Node):
         resources = {"num_cpus": usable_cores(), "resources": {"TPU": 0}}
         ray.init(LOCAL, include_dashboard=False, **resources, **QUIET)
+
+
+@contextmanager
+def _without_dashboard(node: type) -> Iterator[None]:
+    """The patch is of a private method, so it must prove that it still works."""
+    unfit = SetupError("this version of Ray cannot be kept to this machine; install ray==2.61.*")
+    is_starting = True
+
+    def refuse_dashboard(event: str, arguments: tuple[Any, ...]) -> None:
+        if is_starting and event == "subprocess.Popen" and "dashboard.py" in str(arguments[1]):
+            raise unfit
+
+    if not hasattr(node, "start_api_server"):
+        raise unfit
+    sys.addaudithook(refuse_dashboard)
+    try:
+        with patch.object(node, "start_api_server") as skipped:
+            yield
+    finally:
+        is_starting = False
+    if not skipped.called:
+        raise unfit

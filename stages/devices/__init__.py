@@ -1,17 +1,31 @@
 """Back ends. Each is imported when it is chosen."""
 
+import platform
 import re
+from dataclasses import replace
 from importlib import metadata, util
-from pathlib import Path
 
+import cv2
+
+from streamocr.stages.devices.cuda import driver
 from streamocr.stages.devices.protocol import Device, DeviceOptions
 from streamocr.stages.errors import SetupError
 
+X86 = ("x86_64", "amd64")
+CV_CPU_AVX2 = 11
 NAMES = "auto, cpu, onnxruntime, cuda[:N,...] or ascend[:N,...]"
 
 
 def open_device(name: str, options: DeviceOptions) -> Device:
     kind, cards = parse_device(_found() if name == "auto" else name)
+    if kind == "cpu" and (obstacle := _obstacle_to_openvino()):
+        if not util.find_spec("onnxruntime"):
+            raise SetupError(
+                f"{obstacle}; install streamocr's `onnxruntime` extra to run without it"
+            )
+        if options.precision == "int8":
+            raise SetupError(f"precision int8 needs OpenVINO, and {obstacle}")
+        kind, options = "onnxruntime", replace(options, provider=DeviceOptions.provider)
     if kind == "cpu":
         from streamocr.stages.devices.openvino import OpenVinoDevice
 
@@ -42,6 +56,13 @@ def _found() -> str:
 
         if card_count():
             return "ascend"
-    if Path("/dev/nvidiactl").exists() and any(metadata.distributions(name="onnxruntime-gpu")):
+    if any(metadata.distributions(name="onnxruntime-gpu")) and driver().cards:
         return "cuda"
     return "cpu"
+
+
+def _obstacle_to_openvino() -> str | None:
+    """Without AVX2 it would end the process with an illegal instruction."""
+    if platform.machine().lower() in X86 and not cv2.checkHardwareSupport(CV_CPU_AVX2):
+        return "OpenVINO needs a processor with AVX2, which this one lacks or hides"
+    return None if util.find_spec("openvino") else "OpenVINO is not installed"

@@ -7,13 +7,15 @@ ONNX Runtime itself would move to the CPU and carry on.
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from streamocr.stages.devices.cores import usable_cores
+from streamocr.stages.devices.cuda import check_driver
 from streamocr.stages.devices.host import HostSlot, onnx_only
 from streamocr.stages.devices.protocol import DeviceOptions
 from streamocr.stages.errors import DeviceLostError, ModelError, SetupError
-from streamocr.stages.models.cache import fingerprint, publish
+from streamocr.stages.models.cache import cached, fingerprint
 from streamocr.stages.models.model import AVERAGES, Model
 from streamocr.stages.shapes.gears import Gears
 from streamocr.stages.shapes.tensors import Tensors
@@ -82,18 +84,9 @@ class OnnxRuntimeDevice:
         return self._options.precision == "fp16" and not model.operator
 
     def _halved(self, model: Model) -> Model:
-        from onnxruntime.transformers.float16 import DEFAULT_OP_BLOCK_LIST, convert_float_to_float16
-
-        from streamocr.stages.models.graph import load  # onnx is slow to import
-
         key = fingerprint((self._runtime.__version__, AVERAGES), model.path, *model.weights)
         path = self._options.cache / "graphs" / f"{model.name}-{key}-fp16.onnx"
-        if not path.exists():
-            kept = [*DEFAULT_OP_BLOCK_LIST, *AVERAGES]
-            halved = convert_float_to_float16(
-                load(model.path), keep_io_types=True, op_block_list=kept
-            )
-            publish(path, halved.SerializeToString())
+        cached([path], lambda: [_in_fp16(model.path)])
         return replace(model, path=path)
 
 
@@ -123,6 +116,16 @@ class _Lane:
             raise
 
 
+def _in_fp16(path: Path) -> bytes:
+    from onnxruntime.transformers.float16 import DEFAULT_OP_BLOCK_LIST, convert_float_to_float16
+
+    from streamocr.stages.models.graph import load  # onnx is slow to import
+
+    kept = [*DEFAULT_OP_BLOCK_LIST, *AVERAGES]
+    halved = convert_float_to_float16(load(path), keep_io_types=True, op_block_list=kept)
+    return bytes(halved.SerializeToString())
+
+
 def _runtime_with(provider: str) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
     extra = "cuda" if provider == CUDA else "onnxruntime"
@@ -134,6 +137,7 @@ def _runtime_with(provider: str) -> Any:
         advice = "; replace it with streamocr's `cuda` extra" * (provider == CUDA)
         raise SetupError(f"this ONNX Runtime has {', '.join(available)}, not {provider}{advice}")
     if provider == CUDA:
+        check_driver(getattr(onnxruntime, "cuda_version", ""))
         onnxruntime.set_default_logger_severity(3)  # it warns of nothing for each session
         onnxruntime.preload_dlls()  # finds CUDA and cuDNN in their Python packages
     return onnxruntime

@@ -25,6 +25,7 @@ class DeviceOptions:
     threads: int | None = None
     precision: Precision = "auto"
     chip: str | None = None
+    python: Path | None = None
     uint8_input: bool = False
     timeout: float = 60
     provider: str = "CPUExecutionProvider"

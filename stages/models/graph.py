@@ -43,6 +43,10 @@ def rewrite(
         raise ModelError(f"{source} does not have the input and output of a PP-OCR {role}")
     alphabet = _alphabet(model, source) if role == "recognizer" else []
     network = list(graph.node)
+    opset = max(
+        (it.version for it in model.opset_import if it.domain in ("", "ai.onnx")), default=0
+    )
+    model.ir_version = max(model.ir_version, 4)  # before it, every constant had to be an input too
     del graph.node[:], graph.output[:], graph.value_info[:], model.metadata_props[:]
 
     _add_pixel_input(graph, inputs[0], pixel_type, normalised=not has_kernels)
@@ -52,7 +56,7 @@ def rewrite(
     elif role == "detector":
         _add_threshold(graph, outputs[0].name, threshold)
     else:
-        _add_argmax(graph, outputs[0].name, space=len(alphabet) - 1)
+        _add_argmax(graph, outputs[0].name, space=len(alphabet) - 1, opset=opset)
     return model, alphabet
 
 
@@ -86,9 +90,12 @@ def _add_threshold(graph: onnx.GraphProto, probability: str, threshold: float) -
     _output(graph, "kernel", above, TensorProto.UINT8, ["batch", 1, "height", "width"])
 
 
-def _add_argmax(graph: onnx.GraphProto, probabilities: str, space: int) -> None:
+def _add_argmax(graph: onnx.GraphProto, probabilities: str, space: int, opset: int) -> None:
     best = _node(graph, "ArgMax", [probabilities], axis=2, keepdims=1)
-    score = _node(graph, "GatherElements", [probabilities, best], axis=2)
+    if opset >= 11:  # this spares a second pass over every class
+        score = _node(graph, "GatherElements", [probabilities, best], axis=2)
+    else:
+        score = _node(graph, "ReduceMax", [probabilities], axes=[2], keepdims=1)
     _output(graph, "score", score, TensorProto.FLOAT, ["batch", "steps", 1])
     spacing = _node(graph, "Gather", [probabilities, _constant(graph, [space], "int64")], axis=2)
     _output(graph, "space", spacing, TensorProto.FLOAT, ["batch", "steps", 1])

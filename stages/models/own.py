@@ -10,7 +10,7 @@ from onnx import helper
 
 from streamocr.stages.errors import ModelError
 from streamocr.stages.models import graph
-from streamocr.stages.models.cache import fingerprint, publish
+from streamocr.stages.models.cache import cached, fingerprint
 from streamocr.stages.models.counterparts import counterpart
 from streamocr.stages.models.model import CONVERTED, Attribute, Operator
 from streamocr.stages.shapes.profiles import Profiles
@@ -58,8 +58,8 @@ def operator(
         raise ValueError(f"the operator needs an input_shape for {', '.join(declared)}")
     signature, wanted = profiles.signature(declared), Operator(type, _numbered(outputs), attributes)
     path = cache / "graphs" / f"{type}-{fingerprint((signature, wanted))}.onnx"
-    if not path.exists() and (same := counterpart(wanted, signature.inputs)):
-        publish(path, same.SerializeToString())
+    if same := counterpart(wanted, signature.inputs):
+        cached([path], lambda: [same.SerializeToString()])
     return Described(path, signature, list(wanted.outputs), wanted)
 
 

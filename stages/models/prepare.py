@@ -1,15 +1,16 @@
 """Prepared graphs, cached on disk by the content that they were made from."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 from streamocr.stages.errors import ModelError
-from streamocr.stages.models.cache import fingerprint, publish
+from streamocr.stages.models.cache import cached, fingerprint
 from streamocr.stages.models.dictionary import DESCRIPTION, alphabet_beside
 from streamocr.stages.models.model import CONVERTED, Model, Role
 from streamocr.stages.shapes.gears import Gears
 
-RECIPE = 2  # raise it whenever `graph.rewrite` changes what it makes
+RECIPE = 3  # raise it whenever `graph.rewrite` changes what it makes
 
 
 def prepare_model(
@@ -23,17 +24,18 @@ def prepare_model(
         key = fingerprint((RECIPE, pixel_type, threshold), source, *described)
         path = cache / "graphs" / f"{role}-{key}.onnx"
         facts_path = path.with_suffix(".json")
-        if not (path.exists() and facts_path.exists()):
-            from streamocr.stages.models.graph import rewrite  # onnx is slow to import
-
-            model, alphabet = rewrite(source, role, pixel_type, threshold)
-            outputs = [value.name for value in model.graph.output]
-            facts = {"outputs": outputs, "alphabet": alphabet}
-            publish(facts_path, json.dumps(facts).encode())
-            publish(path, model.SerializeToString())
+        cached([path, facts_path], partial(_rewritten, source, role, pixel_type, threshold))
         facts = json.loads(facts_path.read_bytes())
-    except (OSError, json.JSONDecodeError) as error:
+    except OSError as error:
         raise ModelError(f"cannot prepare {source} in cache_dir {cache}: {error}") from error
     return Model(
         role, path, gears, gears.signature(pixel_type), facts["outputs"], facts["alphabet"]
     )
+
+
+def _rewritten(source: Path, role: Role, pixel_type: str, threshold: float) -> list[bytes]:
+    from streamocr.stages.models.graph import rewrite  # onnx is slow to import
+
+    model, alphabet = rewrite(source, role, pixel_type, threshold)
+    facts = {"outputs": [value.name for value in model.graph.output], "alphabet": alphabet}
+    return [model.SerializeToString(), json.dumps(facts).encode()]

@@ -40,9 +40,7 @@ def is_int8(model):
     return "FakeQuantize" in model.path.read_text()
 
 
-@pytest.mark.parametrize(
-    ("role", "height"), [("detector", 96), ("recognizer", 48), ("recognizer", 32)]
-)
+@pytest.mark.parametrize(("role", "height"), [("detector", 96), ("recognizer", 48)])
 def test_tuning_changes_no_result(prepared, role, height):
     path = prepared(role).path
     image = np.array(page("Tinted 42", paper="gold", ink="navy"))

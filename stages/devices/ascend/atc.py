@@ -2,19 +2,29 @@
 
 import json
 import logging
+import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from streamocr.stages.devices.processes import spawn
-from streamocr.stages.devices.protocol import Precision
-from streamocr.stages.errors import ModelError
-from streamocr.stages.models.cache import fingerprint, publish
+from streamocr.stages.devices.protocol import DeviceOptions, Precision
+from streamocr.stages.errors import ConfigError, ModelError
+from streamocr.stages.models.cache import (
+    cached,
+    fingerprint,
+    is_intact,
+    publish,
+    publish_sealed,
+    seal_of,
+)
 from streamocr.stages.models.model import AVERAGES, Model, Operator, kind_of
 from streamocr.stages.shapes.profiles import MOST_GEARS
 from streamocr.stages.shapes.tensors import Signature, TensorSpec, spelled
@@ -39,12 +49,21 @@ class _Conversion:
         return ["atc", *self.flags, f"--output={folder / self.stem}"]
 
     def result(self) -> Path | None:
-        return min(self.folder.glob("*.om"), default=None)
+        """One that the user has put there has no seal, and is taken on trust."""
+        made = min(self.folder.glob("*.om"), default=None)
+        if made and seal_of(made).exists() and not is_intact([made]):
+            log.warning("the %s is damaged in the cache, and is made again", self.name)
+            made.unlink()
+            seal_of(made).unlink()
+            return None
+        return made
 
 
-def converted(models: Sequence[Model], chip: str, precision: Precision, cache: Path) -> list[Model]:
+def converted(
+    models: Sequence[Model], chip: str, options: DeviceOptions, cache: Path
+) -> list[Model]:
     conversions = {
-        index: _conversion(model, chip, precision, cache)
+        index: _conversion(model, chip, options.precision, cache)
         for index, model in enumerate(models)
         if not model.is_converted
     }
@@ -52,7 +71,7 @@ def converted(models: Sequence[Model], chip: str, precision: Precision, cache: P
     if missing and not shutil.which("atc"):
         raise ModelError(_instructions(missing, chip))
     for conversion in missing:
-        _run(conversion, chip)
+        _run(conversion, chip, options.python)
     paths = {index: each.result() for index, each in conversions.items()}
     return [replace(it, path=paths.get(index) or it.path) for index, it in enumerate(models)]
 
@@ -75,12 +94,14 @@ def _conversion(model: Model, chip: str, precision: Precision, cache: Path) -> _
 
 
 def _averages_kept(model: Model, listing: Path) -> list[str]:
-    if not listing.exists():
+    def listed() -> list[bytes]:
         from streamocr.stages.models.graph import load  # onnx is slow to import
 
         nodes = load(model.path, weights=False).graph.node
         names = (node.name for node in nodes if node.op_type in AVERAGES and node.name)
-        publish(listing, "".join(f"{name}\n" for name in names).encode())
+        return ["".join(f"{name}\n" for name in names).encode()]
+
+    cached([listing], listed)
     return [f"--keep_dtype={listing}"] if listing.stat().st_size else []
 
 
@@ -130,12 +151,27 @@ def _instructions(missing: Sequence[_Conversion], chip: str) -> str:
     return "\n".join(lines)
 
 
-def _run(conversion: _Conversion, chip: str) -> None:
+def _environment(python: Path | None) -> dict[str, str]:
+    """ATC runs the `python3` on its PATH. Ours has NumPy 2, which CANN up to 8.2 cannot use."""
+    folders = os.get_exec_path()
+    if sys.prefix != sys.base_prefix or Path(sys.prefix, "conda-meta").is_dir():
+        folders = [it for it in folders if Path(it).resolve() != Path(sys.prefix, "bin").resolve()]
+    if python:
+        if not python.is_file():
+            raise ConfigError(f"ascend.python: there is no program {python}")
+        folders.insert(0, str(python.absolute().parent))
+    kept = {key: it for key, it in os.environ.items() if key not in ("VIRTUAL_ENV", "PYTHONHOME")}
+    return kept | {"PATH": os.pathsep.join(folders)}
+
+
+def _run(conversion: _Conversion, chip: str, python: Path | None) -> None:
     """In a scratch folder: ATC litters, and no other process may see half a file."""
     log.info("converting the %s for %s with atc; this is done once", conversion.name, chip)
     with TemporaryDirectory(prefix="streamocr-atc-") as scratch:
         process = spawn(
             conversion.command(Path(scratch)),
+            executable=shutil.which("atc"),
+            env=_environment(python),
             cwd=scratch,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -149,5 +185,9 @@ def _run(conversion: _Conversion, chip: str) -> None:
         made = min(Path(scratch).glob("*.om"), default=None)
         if process.returncode or not made:
             command = shlex.join(conversion.command(conversion.folder))
-            raise ModelError("\n".join(["this conversion failed:", command, *complaint]))
-        publish(conversion.folder / made.name, made.read_bytes())
+            is_pythons = re.search("numpy|ModuleNotFound", "".join(complaint), re.IGNORECASE)
+            advice = ["Set ascend.python to the Python that CANN was installed for."] * bool(
+                is_pythons
+            )
+            raise ModelError("\n".join(["this conversion failed:", command, *complaint, *advice]))
+        publish_sealed([conversion.folder / made.name], [made.read_bytes()])

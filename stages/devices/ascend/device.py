@@ -36,7 +36,7 @@ class AscendDevice:
         return f"ascend:{','.join(map(str, self._cards))}, {self._chip}, {self.lanes} lanes"
 
     def convert(self, models: Sequence[Model]) -> list[Model]:
-        converted = atc.converted(models, self._chip, self._options.precision, self._cache)
+        converted = atc.converted(models, self._chip, self._options, self._cache)
         operators = [model.path for model in converted if model.operator]
         if operators and runtime.card_count():
             runtime.process.load_operators(operators[0].parents[1], operators)

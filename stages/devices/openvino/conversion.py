@@ -10,14 +10,13 @@ from typing import Any
 
 import numpy as np
 import openvino as ov
-from filelock import FileLock
 
 from streamocr.stages.devices.openvino import graphs
 from streamocr.stages.devices.openvino.quantise import quantised
 from streamocr.stages.devices.openvino.tuning import tuned
 from streamocr.stages.errors import ModelError
 from streamocr.stages.models import calibration
-from streamocr.stages.models.cache import fingerprint, publish
+from streamocr.stages.models.cache import cached, fingerprint, seal_of
 from streamocr.stages.models.model import Model
 from streamocr.stages.shapes.tensors import Array
 
@@ -30,15 +29,14 @@ log = logging.getLogger("streamocr")
 
 def converted(model: Model, precision: str, cache: Path, threads: int) -> Model:
     """With `precision` auto, that is int8 if it passes its check, and else fp32."""
-    # A prepared graph is named after its content.
-    key = fingerprint((RECIPE, model.path.name, ov.get_version()))
-    path = cache / f"{model.name}-{precision}-{key}.xml"
     try:
-        if not _is_kept(path):
-            cache.mkdir(parents=True, exist_ok=True)
-            with FileLock(path.with_suffix(".lock")):  # the other starts wait for the result
-                if not _is_kept(path):
-                    _keep(_made(model, precision, threads), path)
+        # By content, so that a copy of a model in another folder is not quantised again.
+        key = fingerprint((RECIPE, ov.get_version()), seal_of(model.path))
+        path = cache / f"{model.name}-{precision}-{key}.xml"
+        cached(
+            [path, path.with_suffix(".bin")],
+            lambda: _saved(_made(model, precision, threads), cache),
+        )
     except (OSError, RuntimeError) as error:
         raise ModelError(f"cannot convert {model.path} in {cache}: {error}") from error
     return replace(model, path=path)
@@ -93,13 +91,7 @@ def agreement(
     return same / max(counted, 1)
 
 
-def _is_kept(path: Path) -> bool:
-    return path.exists() and path.with_suffix(".bin").exists()
-
-
-def _keep(graph: graphs.Graph, path: Path) -> None:
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        ov.save_model(graph, draft, compress_to_fp16=False)
-        for suffix in (".bin", ".xml"):
-            publish(path.with_suffix(suffix), draft.with_suffix(suffix).read_bytes())
+def _saved(graph: graphs.Graph, scratch: Path) -> list[bytes]:
+    with TemporaryDirectory(dir=scratch) as folder:
+        ov.save_model(graph, draft := Path(folder, "draft.xml"), compress_to_fp16=False)
+        return [draft.read_bytes(), draft.with_suffix(".bin").read_bytes()]

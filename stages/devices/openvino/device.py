@@ -13,12 +13,13 @@ from typing import Any, get_args
 
 import openvino as ov
 
+from streamocr.stages.devices import X86
 from streamocr.stages.devices.cores import usable_cores
 from streamocr.stages.devices.host import HostSlot, onnx_only
 from streamocr.stages.devices.openvino.conversion import converted
-from streamocr.stages.devices.openvino.graphs import compiled
+from streamocr.stages.devices.openvino.graphs import compiled, precompiled
 from streamocr.stages.devices.protocol import DeviceOptions
-from streamocr.stages.errors import ModelError, SetupError
+from streamocr.stages.errors import DeviceError, ModelError, SetupError
 from streamocr.stages.models.model import Model, Role
 from streamocr.stages.shapes.tensors import Tensors
 
@@ -44,7 +45,7 @@ class OpenVinoDevice:
         self._core = ov.Core()
         self._cache = options.cache / "openvino"
         # OpenVINO has fast 8-bit convolutions for every x86-64 processor, and few for others.
-        gains = platform.machine().lower() in ("x86_64", "amd64")
+        gains = platform.machine().lower() in X86
         self._precision = "fp32" if options.precision == "auto" and not gains else options.precision
         self._loads: dict[tuple[str, int], _Load] = {}
 
@@ -79,11 +80,11 @@ class OpenVinoDevice:
         self._loads.clear()
 
     def _compile(self, model: Model, threads: int) -> Any:
-        # OpenVINO's cache would not notice a change to weights that are in a file of their own.
-        cache = "" if model.weights else str(self._cache)
         try:
-            return compiled(self._core, model.path, threads, CACHE_DIR=cache)
-        except RuntimeError as error:
+            if model.weights:  # in files of their own, they may be too large to copy
+                return compiled(self._core, model.path, threads)
+            return precompiled(self._core, model.path, threads, self._cache)
+        except (OSError, RuntimeError) as error:
             raise ModelError(f"OpenVINO cannot compile {model.path}: {error}") from error
 
 
@@ -103,7 +104,11 @@ class _Load:
 
     def infer(self, inputs: Tensors) -> Any:
         with self._busy:
-            return self.request().infer(inputs, share_inputs=True).to_tuple()
+            try:
+                request = self.request()
+            except ModelError as error:  # this late, the host has run short, and may recover
+                raise DeviceError(str(error)) from error
+            return request.infer(inputs, share_inputs=True).to_tuple()
 
     def close(self) -> None:
         self._request = None

@@ -1,5 +1,6 @@
 """Reading, editing and compiling OpenVINO's graphs."""
 
+import io
 import threading
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,6 +11,7 @@ import openvino.opset13 as ops
 from numpy.typing import ArrayLike
 from openvino.passes import ConstantFolding, Manager
 
+from streamocr.stages.models.cache import cached, fingerprint
 from streamocr.stages.shapes.tensors import Array
 
 Graph: TypeAlias = Any
@@ -32,17 +34,39 @@ def read(path: Path) -> Graph:
     return graph
 
 
-def compiled(core: Any, graph: Graph | Path, threads: int, **options: object) -> Any:
+def compiled(core: Any, graph: Graph | Path, threads: int) -> Any:
     """A request that runs `graph`."""
-    options |= {
+    with _one_compile_at_a_time:
+        return core.compile_model(graph, "CPU", _options(threads)).create_infer_request()
+
+
+def precompiled(core: Any, path: Path, threads: int, cache: Path) -> Any:
+    """As `compiled`, in a quarter of the time. OpenVINO's own cache would not notice damage."""
+
+    def export() -> list[bytes]:
+        with _one_compile_at_a_time:
+            core.compile_model(path, "CPU", _options(threads)).export_model(blob := io.BytesIO())
+        return [blob.getvalue()]
+
+    cpu = [core.get_property("CPU", it) for it in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    key = fingerprint((path.name, _options(threads), cpu, ov.get_version()), path)
+    try:
+        cached([kept := cache / f"compiled-{key}.blob"], export)
+        with _one_compile_at_a_time:
+            model = core.import_model(kept.read_bytes(), "CPU", _options(threads))
+            return model.create_infer_request()
+    except (OSError, RuntimeError):  # the cache is read-only or full, or the model has no export
+        return compiled(core, path, threads)
+
+
+def _options(threads: int) -> dict[str, object]:
+    return {
         "NUM_STREAMS": 1,
         "INFERENCE_NUM_THREADS": threads,
         "INFERENCE_PRECISION_HINT": "f32",  # some processors would default to 16 bits
         "ENABLE_CPU_PINNING": False,  # the lanes and the host stages share the cores
         "ENABLE_HYPER_THREADING": True,
     }
-    with _one_compile_at_a_time:
-        return core.compile_model(graph, "CPU", options).create_infer_request()
 
 
 def nodes_of(graph: Graph, kind: str) -> list[Node]:
