@@ -72,13 +72,16 @@ class Pipeline:
         ignore: Roi | None = None,
         pages: str | int | None = None,
         words: bool | None = None,
+        language: str | None = None,
     ) -> Frame:
         """Reads one image: a path, bytes, a PIL image or an RGB array. Safe from many tasks.
 
         Raises `InputError` or `DeviceLostError`. When cancelled, its queued work is dropped.
         """
         engine = self._open_engine()
-        options = await self._options(name=name, roi=roi, ignore=ignore, pages=pages, words=words)
+        options = await self._options(
+            name=name, roi=roi, ignore=ignore, pages=pages, words=words, language=language
+        )
         source = await engine.threads.run(single, picture, name)
         try:
             contents = await engine.threads.run(survey, source)
@@ -102,6 +105,7 @@ class Pipeline:
         end: float | str | None = None,
         pages: str | int | None = None,
         words: bool | None = None,
+        language: str | None = None,
         updates: bool = False,
         pictures: bool = False,
         resume: Checkpoint | None = None,
@@ -120,6 +124,7 @@ class Pipeline:
             end=end,
             pages=pages,
             words=words,
+            language=language,
         )
         options, cursor = options.model_copy(update={"pictures": pictures}), Cursor(resume)
         opening = open_stream(self.reader, inputs, options, updates=updates, resume=cursor)

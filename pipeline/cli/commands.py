@@ -25,6 +25,11 @@ from streamocr.pipeline.cli.process import PIPE_CLOSED, importing
 from streamocr.pipeline.cli.serving import serve
 from streamocr.pipeline.cli.stored import export, search
 
+Language = Annotated[
+    str | None,
+    option(metavar="CODE", help="The text's language, for other scripts: ru, ko, ar, ..."),
+]
+
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
@@ -80,6 +85,7 @@ def run(
     config: Config = None,
     set_: Set = None,
     models: Models = None,
+    language: Language = None,
     device: DeviceName = None,
     roi: Annotated[
         list[str] | None, option(metavar="X,Y,W,H", help="Read only here: pixels or fractions.")
@@ -124,6 +130,7 @@ def run(
         "start": start,
         "end": end,
         "words": words or None,
+        "language": language,
     }
     ocr = pipeline_for(
         config, set_, models=models, device=device, outputs=output, video=video, **extent
@@ -147,6 +154,7 @@ def prepare(
     config: Config = None,
     set_: Set = None,
     models: Models = None,
+    language: Language = None,
     device: DeviceName = None,
     to: Annotated[
         Path | None, option(metavar="DIR", help="Also copy the models here, for --models DIR.")
@@ -158,7 +166,7 @@ def prepare(
         from streamocr.pipeline.cli.setup import prepare_all
 
     show_log()
-    prepare_all(pipeline_for(config, set_, models=models, device=device), to)
+    prepare_all(pipeline_for(config, set_, models=models, language=language, device=device), to)
 
 
 @app.command()
@@ -174,6 +182,7 @@ def doctor(
     config: Config = None,
     set_: Set = None,
     models: Models = None,
+    language: Language = None,
     device: DeviceName = None,
 ) -> None:
     """Show devices, versions, models and gears, and what is missing."""
@@ -182,5 +191,6 @@ def doctor(
         from streamocr.pipeline.cli.setup import diagnose
 
     show_log()
-    healthy = diagnose(pipeline_for(config, set_, models=models, device=device), inputs or ())
+    ocr = pipeline_for(config, set_, models=models, language=language, device=device)
+    healthy = diagnose(ocr, inputs or ())
     raise typer.Exit(0 if healthy else 2)

@@ -11,15 +11,15 @@ from pathlib import Path
 from streamocr import DeviceError, Pipeline, SetupError
 from streamocr.pipeline.cli.comparison import compare_with_cpu
 from streamocr.pipeline.cli.options import on_loop
+from streamocr.pipeline.config.options import other_languages
 from streamocr.pipeline.config.paths import preset_names
-from streamocr.pipeline.config.settings import Settings
-from streamocr.pipeline.engine.plan import device_for, ocr_files, plan
+from streamocr.pipeline.engine.plan import Planner, device_for, ocr_files
 from streamocr.pipeline.read.picture import PROBE_TEXT, probe_picture
 from streamocr.pipeline.sinks.text import printable
 from streamocr.stages.devices.ascend.runtime import card_count
 from streamocr.stages.devices.cores import usable_cores
 from streamocr.stages.models import dictionary
-from streamocr.stages.models.find import folder_for
+from streamocr.stages.models.find import find_model, folder_for
 from streamocr.stages.models.model import CONVERTED, Model
 from streamocr.stages.shapes.tensors import spelled
 
@@ -35,8 +35,10 @@ def prepare_all(ocr: Pipeline, to: Path | None) -> None:
     if not ocr_files(settings, complete=True) and to:
         raise SetupError("--to copies the OCR models, and these scopes use none")
     with closing(device_for(settings)) as device:
-        models = [model for _, model in plan(settings, device)]
-    for model in models:
+        planner = Planner(settings, device)
+        models = _models(planner)
+        others = {it: planner.recognizer(it).model for it in other_languages(settings)}
+    for model in [*models, *others.values()]:
         _row(model.name, model.path)
     if any(model.is_converted for model in models) and not card_count():
         print("Converted, but not tested: this host has no Ascend card.")
@@ -44,7 +46,11 @@ def prepare_all(ocr: Pipeline, to: Path | None) -> None:
         _row("self-test", on_loop(_self_test(ocr)))
         print(f"Ready. The compiled models are in {settings.cache_dir}")
     if to:
-        _copy_models(models, settings, to)
+        for (role, original), model in zip(ocr_files(settings).items(), models, strict=False):
+            _copy(model, original, to / folder_for(role, settings.language))
+        for language, model in others.items():
+            original = find_model("recognizer", settings.models, language)
+            _copy(model, original, to / folder_for("recognizer", language))
         print(f"Copied the models. Use them with --models {to}")
 
 
@@ -62,7 +68,10 @@ def diagnose(ocr: Pipeline, inputs: Sequence[str]) -> bool:
             _row("device", device.description)
             for role, path in ocr_files(settings, download=False).items():
                 _row(role, path)
-            for _, model in plan(settings, device):
+            for language in other_languages(settings):
+                path = find_model("recognizer", settings.models, language, download=False)
+                _row(f"recognizer ({language})", path)
+            for model in _models(Planner(settings, device)):
                 _row(f"{model.name} gears", _describe(model))
         _row("self-test", on_loop(_self_test(ocr)))
     except SetupError as error:
@@ -96,15 +105,18 @@ async def _self_test(ocr: Pipeline) -> str:
     return "passed; nothing is missing"
 
 
-def _copy_models(models: Sequence[Model], settings: Settings, folder: Path) -> None:
-    """OCR's own models: the converted ones if there are any, and otherwise the originals."""
-    for (role, original), model in zip(ocr_files(settings).items(), models, strict=False):
-        source = model.path if model.is_converted else original
-        copy = folder / folder_for(role, settings.language) / f"inference{source.suffix}"
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, copy)
-        if model.alphabet:
-            dictionary.write_beside(copy, model.alphabet)
+def _models(planner: Planner) -> list[Model]:
+    tiny = [planner.tiny_detector()] if planner.has_tiny_detector else []
+    return [model for _, model in [*planner.scopes(), *tiny]]
+
+
+def _copy(model: Model, original: Path, folder: Path) -> None:
+    """The converted model if there is one, and otherwise the original."""
+    source = model.path if model.is_converted else original
+    folder.mkdir(parents=True, exist_ok=True)
+    copy = shutil.copyfile(source, folder / f"inference{source.suffix}")
+    if model.alphabet:
+        dictionary.write_beside(copy, model.alphabet)
 
 
 def _describe(model: Model) -> str:

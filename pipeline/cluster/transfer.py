@@ -1,18 +1,24 @@
 """What travels to a worker, which may share neither files nor models with the driver."""
 
 import hashlib
+import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamocr.pipeline.api import Pipeline
 from streamocr.pipeline.config.loading import merge, validated
+from streamocr.pipeline.config.options import other_languages
 from streamocr.pipeline.config.settings import Settings
 from streamocr.pipeline.engine.plan import ocr_files
+from streamocr.stages.errors import ModelError
 from streamocr.stages.models.cache import fingerprint, publish
 from streamocr.stages.models.dictionary import DESCRIPTION
-from streamocr.stages.models.find import folder_for
+from streamocr.stages.models.find import find_model, folder_for
 
 SAMPLE_BYTES = 64 * 1024
+
+log = logging.getLogger("streamocr")
 
 
 class WorkerSetup(NamedTuple):
@@ -26,8 +32,7 @@ class WorkerSetup(NamedTuple):
         given = settings.model_dump(exclude_unset=True, exclude={"inputs", "outputs", "service"})
         absolute = validated(Settings, given | overrides, "--ray", Path.cwd())
         models = {}
-        for role, path in ocr_files(settings).items():
-            folder = folder_for(role, settings.language)
+        for folder, path in _model_files(settings):
             models[f"{folder}/inference{path.suffix}"] = path.read_bytes()
             if (description := path.with_name(DESCRIPTION)).exists():
                 models[f"{folder}/{DESCRIPTION}"] = description.read_bytes()
@@ -41,6 +46,19 @@ class WorkerSetup(NamedTuple):
             if not (folder / name).exists():
                 publish(folder / name, content)
         return Pipeline(**merge(self.settings, {"models": folder}))
+
+
+def _model_files(settings: Settings) -> Iterator[tuple[str, Path]]:
+    """A recogniser that is missing fails only its own inputs, on the workers."""
+    for role, path in ocr_files(settings).items():
+        yield folder_for(role, settings.language), path
+    for language in other_languages(settings):
+        try:
+            path = find_model("recognizer", settings.models, language)
+        except ModelError as error:
+            log.warning("language '%s': %s", language, error)
+        else:
+            yield folder_for("recognizer", language), path
 
 
 class Fingerprint(NamedTuple):

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from platformdirs import user_cache_path
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field
 from pydantic_settings import NoDecode
 
 from streamocr.pipeline.config.devices import AscendSettings, OnnxRuntimeSettings
@@ -12,17 +12,22 @@ from streamocr.pipeline.config.ocr import DetectorSettings, RecognizerSettings
 from streamocr.pipeline.config.paths import LocalPath, TierOrPath
 from streamocr.pipeline.config.scopes import ProfileStrings, Scopes
 from streamocr.pipeline.config.service import ServiceSettings
-from streamocr.pipeline.config.sources import ConfiguredInput, Extent, PdfSettings, VideoSettings
+from streamocr.pipeline.config.sources import (
+    ConfiguredInput,
+    Extent,
+    Language,
+    PdfSettings,
+    VideoSettings,
+)
 from streamocr.stages.devices.cores import usable_cores
 from streamocr.stages.devices.protocol import Precision
-from streamocr.stages.models.catalog import LANGUAGES
 
 
 class Settings(Extent, ProfileStrings):
     device: str = "auto"
     models: TierOrPath = "small"
     precision: Precision = "auto"
-    language: str | None = None
+    language: Language | None = None
     cache_dir: LocalPath = Field(default_factory=lambda: user_cache_path("streamocr"))
 
     streams: Count | None = None
@@ -49,10 +54,3 @@ class Settings(Extent, ProfileStrings):
     def reads_text(self) -> bool:
         """False if the scopes hold something other than OCR."""
         return all(scope.is_ocr for scope in self.scopes)
-
-    @field_validator("language")
-    @classmethod
-    def _known_language(cls, language: str | None) -> str | None:
-        if language and language.lower() not in LANGUAGES:
-            raise ValueError(f"choose from {', '.join(sorted(LANGUAGES))}")
-        return language and language.lower()

@@ -16,6 +16,7 @@ from pydantic_settings import NoDecode
 from streamocr.pipeline.config.fields import Section, Share
 from streamocr.pipeline.config.paths import InputPath, PresetOrPath
 from streamocr.pipeline.regions import Region
+from streamocr.stages.models.catalog import LANGUAGES
 
 
 def _clock_time(value: object) -> object:
@@ -72,6 +73,16 @@ def page_ranges(pages: str) -> list[tuple[int, float]]:
     return ranges
 
 
+def _known_language(given: str) -> str:
+    language = given.lower()
+    if language in ("vi", "vietnamese"):
+        raise ValueError("no recogniser reads the tone marks of Vietnamese")
+    if language and language not in LANGUAGES:
+        raise ValueError(f"choose from {', '.join(sorted(LANGUAGES))}")
+    return language
+
+
+Language = Annotated[str, AfterValidator(_known_language)]
 Pages = Annotated[str, BeforeValidator(_page_list)]
 Seconds = Annotated[float, BeforeValidator(_clock_time), Field(ge=0)]
 Patience = Annotated[float, Field(gt=0, le=86_400)]
@@ -118,6 +129,7 @@ class Extent(Section):
 class SourceOptions(Extent):
     name: str | None = None
     preset: PresetOrPath | None = None
+    language: Language | None = None
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude={"input"}, exclude_none=True)

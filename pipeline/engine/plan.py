@@ -79,16 +79,8 @@ def ocr_files(
 
 
 def plan(settings: Settings, device: Device) -> list[Planned]:
-    """In the order of their indices, with each model converted for the device."""
-    planner = _Planner(settings, device)
-    if settings.reads_text:
-        given = {scope.index: scope for scope in settings.scopes}
-        scopes = [given.get(index, ScopeSettings(index=index)) for index in range(len(ROLES))]
-    else:
-        scopes = list(settings.scopes)
-    planned = list(map(planner.scope, _under_graph_gears(scopes, settings)))
-    tasks, models = zip(*planned, *planner.tiny_detector(planned[0].model), strict=True)
-    return list(map(Planned, tasks, device.convert(models)))
+    """The scopes that open at the start."""
+    return Planner(settings, device).scopes()
 
 
 def _under_graph_gears(scopes: list[ScopeSettings], graph: Settings) -> list[ScopeSettings]:
@@ -103,43 +95,59 @@ def _under_graph_gears(scopes: list[ScopeSettings], graph: Settings) -> list[Sco
     ]
 
 
-class _Planner:
+class Planner:
+    """Each model that it gives is converted for the device. Its calls may take minutes."""
+
     def __init__(self, settings: Settings, device: Device) -> None:
-        self._settings = settings
-        self._device = device
+        self.settings, self.device = settings, device
         self._files = ocr_files(settings)
+        scopes = list(settings.scopes)
+        if settings.reads_text:
+            given = {scope.index: scope for scope in scopes}
+            scopes = [given.get(index, ScopeSettings(index=index)) for index in range(len(ROLES))]
+        self._scopes = _under_graph_gears(scopes, settings)
 
-    def scope(self, scope: ScopeSettings) -> Planned:
+    @property
+    def has_tiny_detector(self) -> bool:
+        """On a card it would cost more than it saves."""
+        return "tiny_detector" in self._files and not self.device.accelerated
+
+    def scopes(self) -> list[Planned]:
+        """In the order of their indices."""
+        return self._converted(*map(self._scope, self._scopes))
+
+    def tiny_detector(self) -> Planned:
+        """It is less sure of what it finds."""
+        settings, gears = self.settings.detector, self._gears("detector", self._scopes[0])
+        threshold = round(settings.threshold * 2 / 3, 3)
+        model = self._prepared(self._files["tiny_detector"], "detector", gears, threshold)
+        task = Detection(settings.box_threshold * 0.8, settings.unclip)
+        return self._converted(Planned(task, replace(model, name="tiny_detector")))[0]
+
+    def recognizer(self, language: str | None) -> Planned:
+        path = find_model("recognizer", self.settings.models, language)
+        return self._converted(self._ocr("recognizer", path, self._scopes[1]))[0]
+
+    def _converted(self, *planned: Planned) -> list[Planned]:
+        tasks, models = zip(*planned, strict=True)
+        return list(map(Planned, tasks, self.device.convert(models)))
+
+    def _scope(self, scope: ScopeSettings) -> Planned:
         with _blamed_on(scope):
-            if scope.input_dims and not scope.input_shape:
-                raise ValueError("input_dims needs an input_shape")
-            profiles = None
-            if scope.input_shape:
-                profiles = Profiles.parse(scope.input_shape, scope.input_dims)
             if scope.is_ocr:
-                return self._ocr(ROLES[scope.index], profiles)
-            return self._boxes(scope, profiles) if scope.task else self._own(scope, profiles)
+                role = ROLES[scope.index]
+                return self._ocr(role, self._files[role], scope)
+            return self._boxes(scope) if scope.task else self._own(scope, _profiles(scope))
 
-    def tiny_detector(self, main: Model) -> Iterator[Planned]:
-        """It is less sure of what it finds. On a card it would cost more than it saves."""
-        if (path := self._files.get("tiny_detector")) and not self._device.accelerated:
-            assert isinstance(main.gears, Gears)
-            settings = self._settings.detector
-            model = self._prepared(
-                path, "detector", main.gears, round(settings.threshold * 2 / 3, 3)
-            )
-            task = Detection(settings.box_threshold * 0.8, settings.unclip)
-            yield Planned(task, replace(model, name="tiny_detector"))
-
-    def _ocr(self, role: Role, profiles: Profiles | None) -> Planned:
-        model = self._prepared(self._files[role], role, self._gears(role, profiles))
+    def _ocr(self, role: Role, path: Path, scope: ScopeSettings) -> Planned:
+        model = self._prepared(path, role, self._gears(role, scope))
         if KERNELS in model.outputs:
-            raise ModelError(f"{self._files[role]} gives kernels; use it with --config detection")
+            raise ModelError(f"{path} gives kernels; use it with --config detection")
         task = self._detection() if role == "detector" else Recognition(model.alphabet)
         return Planned(task, model)
 
-    def _boxes(self, scope: ScopeSettings, profiles: Profiles | None) -> Planned:
-        gears = NearestGears(self._gears("detector", profiles).all)
+    def _boxes(self, scope: ScopeSettings) -> Planned:
+        gears = NearestGears(self._gears("detector", scope).all)
         model = self._prepared(scope.model or self._files["detector"], "detector", gears)
         return Planned(Boxes(self._detection()), replace(model, name=f"scope-{scope.index}"))
 
@@ -148,7 +156,7 @@ class _Planner:
 
         if scope.operator:
             given = scope.operator.model_dump()
-            found = own.operator(**given, profiles=profiles, cache=self._settings.cache_dir)
+            found = own.operator(**given, profiles=profiles, cache=self.settings.cache_dir)
         else:
             assert scope.model
             found = own.described(scope.model, profiles)
@@ -166,30 +174,30 @@ class _Planner:
         return Planned(Functions.load(scope.preprocess, scope.postprocess), model)
 
     def _detection(self) -> Detection:
-        return Detection(self._settings.detector.box_threshold, self._settings.detector.unclip)
+        return Detection(self.settings.detector.box_threshold, self.settings.detector.unclip)
 
     def _prepared(
         self, source: Path, role: Role, gears: Gears, threshold: float | None = None
     ) -> Model:
-        chosen = self._settings.detector.model_fields_set
+        chosen = self.settings.detector.model_fields_set
         if role == "detector" and source.suffix == CONVERTED and "threshold" in chosen:
             log.warning("%s keeps the detector.threshold that it was converted with", source)
         return prepare_model(
             source,
             role,
             gears,
-            pixel_type=self._device.pixel_type,
-            cache=self._settings.cache_dir,
-            threshold=(threshold or self._settings.detector.threshold) if role == "detector" else 0,
+            pixel_type=self.device.pixel_type,
+            cache=self.settings.cache_dir,
+            threshold=(threshold or self.settings.detector.threshold) if role == "detector" else 0,
         )
 
-    def _gears(self, role: Role, profiles: Profiles | None) -> Gears:
-        section = getattr(self._settings, role).gears
-        if self._device.accelerated:
+    def _gears(self, role: Role, scope: ScopeSettings) -> Gears:
+        section = getattr(self.settings, role).gears
+        if self.device.accelerated:
             chosen = section.model_dump(exclude_unset=True)
             section = section.model_copy(update=FEW_GEARS[role] | chosen)
         gears: Gears = section.build()
-        if profiles is None:
+        if (profiles := _profiles(scope)) is None:
             return gears
         for gear in profiles.picture_gears():
             if role == "detector" and (gear.height % ALIGNMENT or gear.width % ALIGNMENT):
@@ -197,6 +205,12 @@ class _Planner:
             if role == "recognizer" and (gear.height != HEIGHT or gear.width % STEP):
                 raise ValueError(f"gear {gear} must be {HEIGHT} high and a multiple of {STEP} wide")
         return replace(gears, all=profiles.picture_gears())
+
+
+def _profiles(scope: ScopeSettings) -> Profiles | None:
+    if scope.input_dims and not scope.input_shape:
+        raise ValueError("input_dims needs an input_shape")
+    return Profiles.parse(scope.input_shape, scope.input_dims) if scope.input_shape else None
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from time import perf_counter
 from typing import Any, Generic, TypeVar
 
 import anyio
+from anyio.abc import TaskGroup
 
 from streamocr.pipeline.config.settings import Settings
 from streamocr.pipeline.engine.chain import Chain, Stage
@@ -168,30 +169,48 @@ def _is_wanted(work: Work) -> bool:
     return any(submission.wanted for submission in work.submissions)
 
 
+class Scopes(dict[str, Scope[Any, Any]]):
+    """Running scopes by name. One that loses its last lane stops them all."""
+
+    def __init__(
+        self, device: Device, settings: Settings, stack: AsyncExitStack, tasks: TaskGroup
+    ) -> None:
+        self._device, self._settings, self._stack, self._tasks = device, settings, stack, tasks
+        self._lost: DeviceLostError | None = None
+
+    async def open(self, task: Task[Any, Any], model: Model) -> Scope[Any, Any]:
+        device, settings = self._device, self._settings
+        async with AsyncExitStack() as undo:
+            enter, numbers = undo.enter_async_context, range(device.lanes)
+            lanes = [await enter(open_lane(device, model, n, settings.slots)) for n in numbers]
+            threads = await enter(Threads(3 * settings.workers, model.name))
+            gears = model.gears.fitted(lanes[0].lane.signature)
+            self._stack.push_async_exit(undo.pop_all())
+        return Scope(task, gears, LanePool(lanes, self._stop_all), threads, settings)
+
+    def start(self, name: str, scope: Scope[Any, Any]) -> None:
+        self[name] = scope
+        self._tasks.start_soon(scope.run)
+        if self._lost:
+            scope.stop(self._lost)
+
+    def _stop_all(self, error: DeviceLostError) -> None:
+        self._lost = error
+        for scope in self.values():
+            scope.stop(error)
+
+
 @asynccontextmanager
 async def open_scopes(
     device: Device, planned: Sequence[tuple[Task[Any, Any], Model]], settings: Settings
-) -> AsyncIterator[dict[str, Scope[Any, Any]]]:
-    """Running scopes by their models' names. One that loses its last lane stops them all."""
-    scopes: dict[str, Scope[Any, Any]] = {}
-
-    def stop_all(error: DeviceLostError) -> None:
-        for scope in scopes.values():
-            scope.stop(error)
-
-    async def open_scope(pair: tuple[Task[Any, Any], Model]) -> tuple[str, Scope[Any, Any]]:
-        (task, model), enter = pair, stack.enter_async_context
-        numbers = range(device.lanes)
-        lanes = [await enter(open_lane(device, model, n, settings.slots)) for n in numbers]
-        threads = await enter(Threads(3 * settings.workers, model.name))
-        gears = model.gears.fitted(lanes[0].lane.signature)
-        return model.name, Scope(task, gears, LanePool(lanes, stop_all), threads, settings)
-
+) -> AsyncIterator[Scopes]:
+    """They are named after their models."""
     async with AsyncExitStack() as stack:
-        scopes.update(await gather(open_scope, planned))
-        async with anyio.create_task_group() as tasks:
-            for scope in scopes.values():
-                tasks.start_soon(scope.run)
+        scopes = Scopes(device, settings, stack, tasks := anyio.create_task_group())
+        opened = await gather(lambda pair: scopes.open(*pair), planned)
+        async with tasks:
+            for (_, model), scope in zip(planned, opened, strict=True):
+                scopes.start(model.name, scope)
             try:
                 yield scopes
             finally:

@@ -58,7 +58,7 @@ class Stats:
     scopes: Mapping[str, ScopeStats]
     """In order: `detector` and `recognizer`, or `scope-0` and so on for other models.
 
-    `tiny_detector` follows once a video has used it.
+    Those that open on demand follow: `tiny_detector`, `recognizer_korean` and the like.
     """
 
     @property

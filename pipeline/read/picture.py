@@ -32,12 +32,18 @@ class PictureReader:
         self._detections = anyio.Semaphore(engine.lanes + 1, fast_acquire=True)
         self._recognitions = anyio.Semaphore(2 * engine.lanes, fast_acquire=True)
 
+    async def prepare_for_video(self) -> None:
+        """Loads what it needs, as a camera would drop its frames meanwhile."""
+        if self.engine.reads_text:
+            await self.engine.recognizer(self.options.language)
+            await self.engine.detector(tiny=True)
+
     async def detect(
         self, picture: Array, area: Rect, scale: float, *, tiny: bool = False, closer: bool = True
     ) -> list[Quad]:
         """Looks at `area` at `scale`, and again `closer` if its text proves small."""
         view = View(area.cut(picture), scale, self.options.detector.gears.squeeze)
-        scope = self.engine.tiny_detector if tiny else self.engine.detector
+        scope = await self.engine.detector(tiny=tiny)
         async with self._detections:
             (quads,) = await scope.submit([view])
         if closer and (larger := scaling.closer_scale(view, quads)):
@@ -68,11 +74,12 @@ class PictureReader:
     ) -> list[ReadLine]:
         """Reads each quad once, as it stands."""
         squeeze = self.options.recognizer.gears.squeeze
+        scope = await self.engine.recognizer(self.options.language)
 
         async def submit(indices: Sequence[int]) -> list[Reading]:
             crops = [Crop(picture, quads[index], squeeze, soft) for index in indices]
             async with self._recognitions:
-                return await self.engine.recognizer.submit(crops)
+                return await scope.submit(crops)
 
         # Crops of like shape share a gear.
         order = sorted(range(len(quads)), key=lambda i: aspect(quads[i]))

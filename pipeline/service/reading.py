@@ -30,11 +30,12 @@ OPTIONS = {
     "ignore": "Leave out the text in this region. It may be given several times.",
     "pages": "Read only these pages, as 1-3,7,10-.",
     "words": "`true` gives each word's box too.",
+    "language": "The text's language, such as `ru`, if it is not the service's.",
     "preset": "A built-in preset, such as `subtitles`.",
     "start": "Read video from this time, as 90 or 1:30.",
     "end": "Read video up to this time.",
 }
-IMAGE_OPTIONS = ("name", "roi", "ignore", "pages", "words")
+IMAGE_OPTIONS = ("name", "roi", "ignore", "pages", "words", "language")
 MOST_REGIONS = 64
 
 

@@ -86,7 +86,7 @@ class Device(Protocol):
         """True if a new gear costs far more than padding does, so few large ones are best."""
 
     def convert(self, models: Sequence[Model]) -> Sequence[Model]:
-        """The models in the form that runs here. Called once, before any lane opens."""
+        """The models in the form that runs here. Called before any of their lanes opens."""
 
     def open_lane(self, model: Model, number: int) -> Lane: ...
 

@@ -18,17 +18,16 @@ SCRIPTS = {
     "cyrillic": ("bg", "kk", "mk", "mn", "sr", "bulgarian", "serbian"),
     "devanagari": ("hi", "mr", "ne", "hindi", "marathi", "nepali"),
     "el": ("greek",),
-    "en": ("english",),
     "eslav": ("be", "ru", "uk", "belarusian", "russian", "ukrainian"),
     "korean": ("ko",),
-    "latin": (),
     "ta": ("tamil",),
     "te": ("telugu",),
     "th": ("thai",),
 }
 # The v6 recognisers read these themselves.
 BUILT_IN = (
-    *("zh", "ch", "chinese", "ja", "japanese", "de", "german", "es", "spanish", "fr", "french"),
+    *("en", "english", "latin", "zh", "ch", "chinese", "ja", "japanese"),
+    *("de", "german", "es", "spanish", "fr", "french"),
     *("cs", "da", "fi", "hu", "id", "it", "nl", "no", "pl", "pt", "ro", "sv", "tr"),
 )
 LANGUAGES: dict[str, str | None] = dict.fromkeys(BUILT_IN) | {
@@ -111,17 +110,12 @@ PINS = {
         "8238bfc46d4cffe720ed6706e3842802467343497428693ff2bfb4e6b3caa36b",
         "acebbe53f1831bf28ddfed75aedf58225d7aa5d09100c1d5a9140a2a53b137ce",
     ),
-    "latin_PP-OCRv5_mobile_rec_onnx": Pin(
-        "89d3a50e2c27e2e7cceeab0e944c25c807d5db4f",
-        "7888113072263cb471b93f66dd5e2ad70548dc526fa1ace760d0d973dd121498",
-        "0bbe984570f597af3638e50bdf2e8276f3ab26a61966096538b3b0d1849f5c84",
-    ),
-    "en_PP-OCRv5_mobile_rec_onnx": Pin(
-        "3fafbc3b5dcf93dd72add9f48368be8a3a2cd33b",
-        "b5f833dfc5d0eb71da397b4efa06ebeee9b431b690a47d6af40d77d8eabc557f",
-        "27e91d0582f40168aa218303c76e184bc78fa7a5d105aad0cfbad8458b441067",
-    ),
 }
+
+
+def script_of(language: str | None) -> str | None:
+    """None for a language that the default recogniser reads."""
+    return LANGUAGES[language] if language else None
 
 
 def repositories(tier: str, script: str | None) -> tuple[str, str]:

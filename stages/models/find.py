@@ -4,8 +4,10 @@ import re
 from pathlib import Path
 
 from streamocr.stages.errors import ModelError
-from streamocr.stages.models.catalog import LANGUAGES, SCRIPTS, TIERS, repositories
+from streamocr.stages.models.catalog import SCRIPTS, TIERS, repositories, script_of
 from streamocr.stages.models.model import CONVERTED, Role
+
+LATIN = {"en", "latin"}  # older recognisers, which read less than the default one
 
 
 def find_model(role: Role, models: str, language: str | None, *, download: bool = True) -> Path:
@@ -28,7 +30,7 @@ def folder_for(role: Role, language: str | None) -> str:
 
 
 def _script(role: Role, language: str | None) -> str | None:
-    return LANGUAGES[language] if language and role == "recognizer" else None
+    return script_of(language) if role == "recognizer" else None
 
 
 def _files(folder: Path, suffix: str) -> list[Path]:
@@ -46,11 +48,9 @@ def _pick(folder: Path, role: Role, script: str | None) -> Path:
         found = tiny if role == "tiny_detector" else [path for path in found if path not in tiny]
     general = [path for path in found if SCRIPTS.keys().isdisjoint(words[path])]
     if script:
-        general_reads_it = script in ("en", "latin")
-        own = [path for path in found if script in words[path]]
-        found = own or (general if general_reads_it else [])
+        found = [path for path in found if script in words[path]]
     else:
-        found = general or found
+        found = [path for path in general if LATIN.isdisjoint(words[path])] or general or found
     if len(found) == 1:
         return found[0]
     wanted = f"'{kind}' and '{script}'" if script else f"'{kind}'"

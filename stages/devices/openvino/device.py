@@ -9,6 +9,7 @@ import platform
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, get_args
 
 import openvino as ov
@@ -47,7 +48,7 @@ class OpenVinoDevice:
         # OpenVINO has fast 8-bit convolutions for every x86-64 processor, and few for others.
         gains = platform.machine().lower() in X86
         self._precision = "fp32" if options.precision == "auto" and not gains else options.precision
-        self._loads: dict[tuple[str, int], _Load] = {}
+        self._loads: dict[tuple[str, Path, int], _Load] = {}
 
     @property
     def description(self) -> str:
@@ -70,9 +71,8 @@ class OpenVinoDevice:
         reach = 1 if model.name in ("recognizer", "tiny_detector") else LANE_REACH
         threads = max(self._threads // loads, min(self._threads, reach))
         fresh = _Load(partial(self._compile, model, threads))
-        load = self._loads.setdefault((model.name, number % loads), fresh)
-        # A bad model fails the start, not an input. Only video needs the tiny detector.
-        if number == 0 and model.name != "tiny_detector":
+        load = self._loads.setdefault((model.name, model.path, number % loads), fresh)
+        if number == 0:  # a bad model fails the opening, not a batch
             load.request()
         return _Lane(model, load)
 
