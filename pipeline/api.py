@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +19,7 @@ from streamocr.pipeline.read.cursor import Cursor
 from streamocr.pipeline.read.inference import infer
 from streamocr.pipeline.read.picture import PictureReader
 from streamocr.pipeline.read.stream import Reader, RecordStream, open_stream
-from streamocr.pipeline.records import Checkpoint, Frame
+from streamocr.pipeline.records import Checkpoint, Frame, language_error
 from streamocr.pipeline.sources.inputs import Input, Inputs, single
 from streamocr.pipeline.sources.media import survey
 from streamocr.stages.devices.protocol import Device
@@ -88,9 +89,11 @@ class Pipeline:
             indices = contents.chosen(options.pages)
             if contents.kind == "video" or len(indices) != 1:
                 raise InputError("it holds more than one picture; use stream()", "unsupported")
-            return await read_page(PictureReader(engine, options), source, contents, indices[0])
+            frame = await read_page(PictureReader(engine, options), source, contents, indices[0])
         except InputError as error:
             raise InputError(f"{source.name}: {error}", error.code) from error
+        warning = language_error(source.name, options.language).message
+        return replace(frame, warning=warning) if frame.unread else frame
 
     @asynccontextmanager
     async def stream(

@@ -65,6 +65,8 @@ class Frame:
     """Only for an image or a page."""
     unread: tuple[Box, ...] | None = None
     """The lines of an image or a page that are in a script which the recogniser cannot read."""
+    warning: str | None = None
+    """Says so, for `Pipeline.read`. A stream gives one `Error` for the whole source instead."""
     result: JsonValue = None
     """What `scopes` that hold another model made of the picture."""
     shown_at: datetime | None = None
@@ -93,6 +95,8 @@ class Span:
     """Its centre on its first frame and on its last."""
     type: Literal["span"] = "span"
     _: KW_ONLY
+    frame_size: tuple[int, int] | None = None
+    """The width and height of the picture that `box` refers to."""
     started_at: datetime | None = None
     ended_at: datetime | None = None
 
@@ -157,6 +161,16 @@ class Error:
 
 Record: TypeAlias = Frame | Span | Open | Gap | Checkpoint | Error
 UPDATES = (Open, Checkpoint)  # given only to those who ask
+LANGUAGE = "language"  # the code of the one `Error` after which a source is still read whole
+
+
+def language_error(source: str, language: str | None) -> Error:
+    recogniser = f"recogniser for '{language}'" if language else "default recogniser"
+    message = (
+        f"text in a script that the {recogniser} cannot read is left out; "
+        "set `language`, for example to ru, ko or ar (none reads Vietnamese)"
+    )
+    return Error(source, LANGUAGE, message)
 
 
 def to_json(record: Record) -> str:

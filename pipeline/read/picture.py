@@ -15,7 +15,9 @@ from streamocr.stages.ocr import orientation, scaling
 from streamocr.stages.ocr.detection import View
 from streamocr.stages.ocr.geometry import Quad, Rect, aspect
 from streamocr.stages.ocr.orientation import ReadLine
-from streamocr.stages.ocr.recognition import Crop, Reading
+from streamocr.stages.ocr.recognition import Crop, Reading, Recognition
+from streamocr.stages.ocr.scripts import Sign
+from streamocr.stages.ocr.unreadable import foreign_areas, is_unreadable
 from streamocr.stages.shapes.tensors import Array
 
 # Small submissions let a dense page take turns with other sources.
@@ -66,8 +68,12 @@ class PictureReader:
 
     async def legible(self, picture: Array, found: Sequence[ReadLine]) -> list[ReadLine]:
         """Those of a still's lines that may be given. One in another script has no text."""
-        least = self.options.recognizer.min_score
-        return [line for line in found if line.reading.text and line.reading.score >= least]
+        return await self.engine.threads.run(_legible, found, self.options.recognizer.min_score)
+
+    async def alphabet(self) -> Sequence[str]:
+        task = (await self.engine.recognizer(self.options.language)).task
+        assert isinstance(task, Recognition)
+        return task.alphabet
 
     async def read(
         self, picture: Array, quads: Sequence[Quad], *, soft: bool = False
@@ -87,6 +93,17 @@ class PictureReader:
         readings = (reading for group in await gather(submit, groups) for reading in group)
         by_index = dict(zip(order, readings, strict=True))
         return [ReadLine(quad, by_index[index]) for index, quad in enumerate(quads)]
+
+
+def _legible(found: Sequence[ReadLine], least: float) -> list[ReadLine]:
+    areas, kept = foreign_areas([(quad, reading.sign) for quad, reading in found]), []
+    for quad, reading in found:
+        unreadable = is_unreadable(quad, reading.sign, areas)
+        if reading.text and reading.score >= least and not unreadable:
+            kept.append(ReadLine(quad, reading))
+        if unreadable or reading.sign is Sign.INSET:
+            kept.append(ReadLine(quad, Reading("", ())))
+    return kept
 
 
 def unread_in(legible: Iterable[ReadLine]) -> tuple[Box, ...] | None:

@@ -9,6 +9,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol, Self, TypeAlias
+from weakref import WeakSet
 
 import anyio
 from anyio.abc import TaskGroup
@@ -17,7 +18,15 @@ from streamocr.pipeline.config.options import ReadOptions
 from streamocr.pipeline.engine.concurrency import Emit, InOrder, Stop, first_cause, in_own_task
 from streamocr.pipeline.engine.threads import Threads
 from streamocr.pipeline.read.cursor import START, Cursor
-from streamocr.pipeline.records import UPDATES, Checkpoint, Error, Record
+from streamocr.pipeline.records import (
+    LANGUAGE,
+    UPDATES,
+    Checkpoint,
+    Error,
+    Frame,
+    Record,
+    language_error,
+)
 from streamocr.pipeline.sources.faults import as_fault
 from streamocr.pipeline.sources.inputs import DEFAULTS, Input, Inputs, Source, each_input, expand
 from streamocr.pipeline.sources.media import Contents, survey
@@ -82,6 +91,7 @@ class RecordStream:
         self._stop, self._turns = Stop(), Turns()
         self._videos_named, self._live_named = Counter[str](), Counter[str]()
         self._progress: dict[Source, Progress] = {}
+        self._warned = WeakSet[Source]()
 
     @property
     def progress(self) -> Mapping[str, Progress]:
@@ -133,7 +143,7 @@ class RecordStream:
 
     async def _admit_all(self, inputs: Inputs, tasks: TaskGroup) -> None:
         ahead = PICTURES_AHEAD if self._options.pictures else RECORDS_AHEAD
-        in_order = partial(InOrder[Delivery], tasks, self._sender.send, buffer=ahead)
+        in_order = partial(InOrder[Delivery], tasks, self._deliver, buffer=ahead)
         files = in_order(self._reader.in_flight)
         async with aclosing(each_input(inputs)) as items:
             async for item in items:
@@ -188,6 +198,19 @@ class RecordStream:
         except Exception as failure:
             fault = as_fault(failure, source.name)
             await emit(Error(source.name, fault.code, str(fault)))
+
+    async def _deliver(self, delivery: Delivery) -> None:
+        """Each source is told once about its language: before the page, so both are stored."""
+        source, record = delivery
+        is_warning = isinstance(record, Error) and record.code == LANGUAGE
+        if (is_warning or (isinstance(record, Frame) and record.unread)) and (
+            source not in self._warned
+        ):
+            self._warned.add(source)
+            warning = language_error(record.source, source.options.language)
+            await self._sender.send((source, record if is_warning else warning))
+        if not is_warning:
+            await self._sender.send(delivery)
 
     def _report(self, source: Source, progress: Progress | None) -> None:
         if progress:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Self
 
 from streamocr import Open, Span, Stats
+from streamocr.pipeline.records import LANGUAGE
 from streamocr.pipeline.sources.progress import Progress
 from streamocr.pipeline.store.jobs import Job, Kind, State
 
@@ -22,6 +23,8 @@ class JobView:
     unit: str | None
     records: int
     error: str | None
+    warning: str | None
+    """That some text is in another script. It does not fail the job."""
     created: datetime
     ended: datetime | None
 
@@ -38,7 +41,8 @@ class JobView:
             total=total,
             unit=unit,
             records=job.records,
-            error=job.error,
+            error=None if job.error_code == LANGUAGE else job.error,
+            warning=job.error if job.error_code == LANGUAGE else None,
             created=datetime.fromtimestamp(job.created, UTC),
             ended=datetime.fromtimestamp(job.ended, UTC) if job.ended else None,
         )

@@ -100,7 +100,8 @@ def completed(probe: Probe, line: ReadLine) -> ReadLine | None:
     letters = [*before, *new, *after]
     fits = len(letters) == len(old) or (len(letters) > len(old) and not after)
     sure = all(it.score >= CERTAIN for it in new)
-    return ReadLine(probe.whole, reading_of(letters)) if fits and sure else None
+    reading = reading_of(letters)._replace(sign=probe.host.track.sign)
+    return ReadLine(probe.whole, reading) if fits and sure else None
 
 
 def _probe(host: Sighting, pieces: Sequence[Quad], frame: TimedFrame) -> Probe:

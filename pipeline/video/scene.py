@@ -68,7 +68,7 @@ class Scene:
         return records
 
     def _frames(self, tick: Tick) -> list[Frame]:
-        shown = (it for it in self._book.tracks if not it.lost and self._book.is_text(it))
+        shown = (it for it in self._book.tracks if not it.lost and self._book.is_shown(it))
         lines = ordered_lines(
             (ReadLine(it.quad, it.reading) for it in shown), bool(self._options.words)
         )

@@ -53,6 +53,8 @@ LONGEST_TICKER = 400  # characters in one span
 LONE_STROKES = 0.995  # the score that one character needs, away from other text
 COMPANY = 5.0  # how near other text must be
 RESTLESS = 1.0  # between readings of a counter that never holds still
+FOREIGN_STAY = 0.6  # lettering that goes sooner may have been a texture, or a poor box
+FOREIGN_MEMORY = 15.0  # for so long, doubtful lines in its place are taken for more of it
 
 # Subtitles
 LONGEST_CUE = 20.0  # what stays longer is a watermark

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from statistics import median_high
 from typing import Annotated, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ from streamocr.pipeline.video.thresholds import (
 from streamocr.pipeline.video.vote import Letter, letters_of, reading_of
 from streamocr.stages.ocr.geometry import Quad, Rect, aspect, thickness
 from streamocr.stages.ocr.recognition import Reading
+from streamocr.stages.ocr.scripts import Sign
 from streamocr.stages.shapes.tensors import Array
 
 Floats = Annotated[
@@ -74,6 +76,10 @@ class Track:
     """It stands by other text, or in its place."""
     lost: bool = False
     announced: bool = False
+    signs: tuple[Sign, ...] = ()
+    """Of its latest readings."""
+    unread_for: float = 0.0
+    """How long the tracks before it showed the same unreadable line."""
 
     @classmethod
     def at(cls, frame: TimedFrame, letters: list[Letter], quad: Quad) -> Self:
@@ -94,7 +100,11 @@ class Track:
 
     @property
     def reading(self) -> Reading:
-        return reading_of(self.letters)
+        return reading_of(self.letters)._replace(sign=self.sign)
+
+    @property
+    def sign(self) -> Sign:
+        return median_high(self.signs or [Sign.NONE])
 
     @property
     def height(self) -> float:
@@ -176,7 +186,8 @@ class Track:
             self.travel = self.travel[0] + steps[0], self.travel[1] + steps[1]
         self.quad, self.seen = quad.astype(np.float32, copy=False), time
 
-    def span(self, source: str) -> Span:
+    def span(self, source: str, size: tuple[int, int] | None = None) -> Span:
         reading, path = self.reading, (self.entry, self.rect.centre)
         score, box = round(reading.score, 4), box_of(self.box)
-        return Span(source, self.id, self.start, self.end, reading.text, score, box, path)
+        times = self.start, self.end
+        return Span(source, self.id, *times, reading.text, score, box, path, frame_size=size)

@@ -178,7 +178,7 @@ class Tracker:
 
     def _learn(self, track: Track, line: ReadLine) -> None:
         patch = self._patches[track] = Patch(self._now, track.quad)
-        track.read_at = self._now.time
+        track.read_at, track.signs = self._now.time, (*track.signs[-4:], line.reading.sign)
         track.peak_contrast = max(track.peak_contrast, patch.contrast)
         quality = line.reading.score**4 * len(line.reading.letters) * math.sqrt(track.height)
         if quality > track.best or not track.moving:

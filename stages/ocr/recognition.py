@@ -3,12 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from bidi import get_display
+from bidi.mirror import MIRRORED
 
 from streamocr.stages.ocr.geometry import Quad, aspect, length, thickness
+from streamocr.stages.ocr.scripts import Sign, sign_in_pixels, sign_in_words
 from streamocr.stages.shapes.gearbox import Layout
 from streamocr.stages.shapes.gears import Wanted
 from streamocr.stages.shapes.tensors import Array
@@ -25,7 +30,6 @@ MID_GREY = (128, 128, 128)  # the padding that the networks were trained with
 
 ARABIC_LETTERS = "\u0621-\u065f\u066e-\u06d3\ufb50-\ufdff\ufe70-\ufefc"
 RIGHT_TO_LEFT = re.compile(f"[{ARABIC_LETTERS}]")
-LEFT_TO_RIGHT_RUN = re.compile(r"[A-Za-z][A-Za-z\d .,:/%+-]*[A-Za-z\d]|\d+(?:[.,:/]\d+)*")
 
 
 class Crop(NamedTuple):
@@ -43,6 +47,8 @@ class Reading(NamedTuple):
     scores: tuple[float, ...]
     places: tuple[float, ...] = ()
     """Where its middle is, from 0 at the quad's left edge to 1 at its right."""
+    sign: Sign = Sign.NONE
+    """Of a script that the recogniser cannot read."""
 
     @property
     def score(self) -> float:
@@ -64,6 +70,20 @@ class Recognition:
         return Sample(pixels, size, MID_GREY)
 
     def decode(self, crop: Crop, layout: Layout, parts: Sequence[Part]) -> Reading:
+        text, scores, places, _ = reading = self._greedy(layout, parts)
+        in_pixels = sign_in_pixels(
+            lambda: _straightened(crop.picture, crop.quad),
+            layout.size.width / HEIGHT,
+            scores,
+            places,
+        )
+        return reading._replace(sign=max(in_pixels, sign_in_words(text, self._letters)))
+
+    @cached_property
+    def _letters(self) -> frozenset[str]:
+        return frozenset(self.alphabet)
+
+    def _greedy(self, layout: Layout, parts: Sequence[Part]) -> Reading:
         classes, scores, space = _stitched(parts)
         classes = np.where(
             (classes == BLANK) & (space > LIKELY_SPACE), len(self.alphabet) - 1, classes
@@ -79,7 +99,7 @@ class Recognition:
         order = logical_order(seen)
         inked = [at for at in order if not seen[at].isspace()]
         return Reading(
-            " ".join("".join(seen[at] for at in order).split()),
+            " ".join(as_written(seen, order).split()),
             tuple(best[at] for at in inked),
             tuple(places[at] for at in inked),
         )
@@ -117,10 +137,26 @@ def _seam(ending: Array, following: Array) -> int:
 
 
 def logical_order(seen: str) -> list[int]:
-    """Indices in the order of writing. Networks read left to right, so Arabic is backwards."""
-    order = list(range(len(seen)))
-    if RIGHT_TO_LEFT.search(seen):
-        for run in LEFT_TO_RIGHT_RUN.finditer(seen):
-            order[run.start() : run.end()] = reversed(range(*run.span()))
-        order.reverse()
+    """Indices in the order of writing. Networks read from the left, so Arabic is backwards."""
+    if not RIGHT_TO_LEFT.search(seen):
+        return list(range(len(seen)))
+    # The Unicode algorithm undoes itself. It gives only the text, so its runs are found again.
+    turned, order = str(get_display(seen, base_dir="R")), list[int]()
+    while (end := len(seen) - len(order)) > 0:
+        starts = takewhile(lambda at: not RIGHT_TO_LEFT.match(seen, at), reversed(range(end)))
+        runs = (at for at in starts if turned.startswith(seen[at:end], len(order)))
+        order += range(min((at for at in runs if _is_run(seen[at:end])), default=end - 1), end)
     return order
+
+
+def _is_run(text: str) -> bool:
+    """Spaces either side of a bracket look the same both ways, yet they were turned."""
+    return any(map(str.isalnum, text))
+
+
+def as_written(seen: str, order: Sequence[int]) -> str:
+    """Where the text runs from the right, a bracket is drawn as its partner."""
+    if not RIGHT_TO_LEFT.search(seen):
+        return seen
+    forwards = {at for pair in pairwise(order) if pair[1] == pair[0] + 1 for at in pair}
+    return "".join(seen[at] if at in forwards else MIRRORED.get(seen[at], seen[at]) for at in order)
