@@ -36,6 +36,9 @@ class Lettering(NamedTuple):
     sharpness: float = 0.0
     """The share of the contrast that its edges cross in one pixel."""
 
+    def reaches(self, least: "Lettering") -> bool:
+        return all(own >= limit for own, limit in zip(self, least, strict=True))
+
 
 def unaccounted(pixels: Array, aspect: float, places: Sequence[float]) -> Lettering:
     """The words of a straightened line that stand away from all of `places`, from 0 to 1."""
