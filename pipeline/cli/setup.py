@@ -115,7 +115,9 @@ def _copy(model: Model, original: Path, folder: Path) -> None:
     source = model.path if model.is_converted else original
     folder.mkdir(parents=True, exist_ok=True)
     copy = shutil.copyfile(source, folder / f"inference{source.suffix}")
-    if model.alphabet:
+    if (description := original.with_name(dictionary.DESCRIPTION)).exists():
+        shutil.copyfile(description, folder / description.name)  # the cache then knows the copy
+    elif model.is_converted and model.alphabet:
         dictionary.write_beside(copy, model.alphabet)
 
 

@@ -22,6 +22,7 @@ from streamocr.pipeline.engine.stats import Stats
 from streamocr.pipeline.engine.threads import Threads
 from streamocr.pipeline.read.stream import Admitted, Part
 from streamocr.pipeline.records import Error, Record
+from streamocr.pipeline.sources.faults import as_fault
 from streamocr.stages.errors import DeviceLostError, InputError, SetupError, as_input_error
 
 MOST_LOSSES = 3  # of workers in a row, with no progress; the file is then taken to be the cause
@@ -109,7 +110,7 @@ class _RemoteFile:
                     if isinstance(cause := error.cause, SetupError):
                         raise cause from None
                     if not isinstance(cause, DeviceLostError):  # such as a full disk
-                        raise InputError(f"{type(cause).__name__}: {cause}", "failed") from None
+                        raise as_fault(cause, self._source.name) from None
                 except RayError:
                     pass
                 worker.lost.set()

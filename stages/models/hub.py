@@ -1,11 +1,11 @@
 """Pinned models from the Hugging Face hub, through its local cache."""
 
-import hashlib
 from pathlib import Path
 
 from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
 from streamocr.stages.errors import ModelError
+from streamocr.stages.models.cache import sha256
 from streamocr.stages.models.catalog import OWNER, PINS
 
 
@@ -16,10 +16,10 @@ def fetch(repository: str, *, download: bool) -> Path:
     return _verified(repository, "inference.onnx", pin.onnx_sha256, download)
 
 
-def _verified(repository: str, name: str, sha256: str, download: bool) -> Path:
+def _verified(repository: str, name: str, pinned: str, download: bool) -> Path:
     repo_id, revision = f"{OWNER}/{repository}", PINS[repository].revision
     cached = try_to_load_from_cache(repo_id, name, revision=revision)
-    if isinstance(cached, str) and _sha256(cached) == sha256:
+    if isinstance(cached, str) and sha256(Path(cached)) == pinned:
         return Path(cached)
     if not download:
         raise ModelError(
@@ -33,11 +33,6 @@ def _verified(repository: str, name: str, sha256: str, download: bool) -> Path:
             f"cannot reach the model hub at {constants.ENDPOINT} for {repo_id} ({cause}).\n"
             "To run without the hub, give a folder that holds the models: --models DIR"
         ) from error
-    if _sha256(path) != sha256:
+    if sha256(Path(path)) != pinned:
         raise ModelError(f"{name} of {repo_id} does not match its pinned SHA-256, so it is refused")
     return Path(path)
-
-
-def _sha256(path: str) -> str:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from bidi import get_display
-from bidi.mirror import MIRRORED
+from bidi import get_display  # type: ignore[import-untyped]
+from bidi.mirror import MIRRORED  # type: ignore[import-untyped]
 
 from streamocr.stages.ocr.geometry import Quad, aspect, length, thickness
 from streamocr.stages.ocr.scripts import Sign, sign_in_pixels, sign_in_words
