@@ -5,6 +5,7 @@ import json
 import shutil
 import sqlite3
 import subprocess
+import threading
 from contextlib import closing
 
 import pytest
@@ -13,6 +14,7 @@ from PIL import Image, ImageOps
 from hub import snapshot
 from serving import config_file, serving
 from streamocr import ConfigError, InputError, Pipeline
+from streamocr.pipeline.engine.plan import Planner
 from streamocr.stages.models import catalog, dictionary
 from support import COMMAND, DATA, encoded, film, footage, page, records, streamocr, subtitle, texts
 
@@ -124,13 +126,26 @@ async def test_languages_run_side_by_side_and_a_missing_one_fails_only_its_sourc
             await ocr.read(page("hello"), language="vi")
 
 
-async def test_a_source_that_leaves_while_its_recogniser_loads_costs_the_next_nothing(models):
-    async with Pipeline(models=models, language="ru") as ocr:
-        first = asyncio.ensure_future(ocr.read(page("hello"), language="en"))
-        while not ocr.stats().detector.gears:
-            await asyncio.sleep(0.01)
+async def test_a_recogniser_is_sought_once_whoever_leaves_meanwhile(models, monkeypatch):
+    asked, begun, gate = [], threading.Event(), threading.Event()
+
+    def recognizer(planner, language, real=Planner.recognizer):
+        asked.append(language)
+        begun.set()
+        gate.wait()
+        return real(planner, language)
+
+    monkeypatch.setattr(Planner, "recognizer", recognizer)
+    async with Pipeline(models=models) as ocr:
+        first = asyncio.ensure_future(ocr.read(page("hello"), language="ru"))
+        await asyncio.to_thread(begun.wait)
+        assert (await ocr.read(page("hello"))).text == "hello"
         first.cancel()
-        assert (await ocr.read(page("hello"), language="en")).text == "hello"
+        gate.set()
+        assert (await ocr.read(page("hello"), language="ru")).text == "жёллю"
+        async with ocr.stream([page("hello")] * 5, language="ko") as stream:
+            assert kinds([record async for record in stream]) == ["failed"] * 5
+    assert asked == ["ru", "ko"]
 
 
 @pytest.mark.parametrize("flags", [[], ["--ray=local", "--ray-workers=1"]])

@@ -1,4 +1,5 @@
 """Signs of another script, and the order of Arabic."""
+# ruff: noqa: RUF001
 
 import cv2
 import numpy as np
@@ -44,7 +45,7 @@ def test_the_remains_of_words_count_unless_the_alphabet_is_whole(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["Não, eu não sei o que é", "é só 5 km a pé", "Đakovo i Međimurje", "TNF-α, ΔΦ and 3 μm"],  # noqa: RUF001
+    ["Não, eu não sei o que é", "é só 5 km a pé", "Đakovo i Međimurje", "TNF-α, ΔΦ and 3 μm"],
 )
 def test_other_languages_and_formulas_are_no_evidence(text):
     assert sign_in_words(text, "abc") <= Sign.DOUBTFUL
@@ -61,7 +62,7 @@ def unread(pixels, places=()):
 def test_lettering_counts_where_no_character_accounts_for_it():
     pixels = drawn("Closed until Wednesday")
     assert unread(pixels) is Sign.FOREIGN
-    assert unread(pixels, np.linspace(0, 0.55, 12).tolist()) is Sign.INSET
+    assert unread(pixels, np.linspace(0, 0.6, 12).tolist()) is Sign.INSET
     assert unread(pixels, np.linspace(0, 1, 20).tolist()) is Sign.NONE
 
 
