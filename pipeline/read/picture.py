@@ -16,7 +16,7 @@ from streamocr.stages.ocr.detection import View
 from streamocr.stages.ocr.geometry import Quad, Rect, aspect
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.ocr.recognition import Crop, Reading, Recognition
-from streamocr.stages.ocr.scripts import Sign
+from streamocr.stages.ocr.scripts import SURE, Sign
 from streamocr.stages.ocr.unreadable import foreign_areas, is_unreadable
 from streamocr.stages.shapes.tensors import Array
 
@@ -63,6 +63,9 @@ class PictureReader:
         for doubted in (orientation.doubted_alone, orientation.doubted_by_page) * rotations:
             retries = doubted(found)
             again = await self.read(picture, [retry.quad for retry in retries])
+            again = [
+                _unless_junk(it, found[to.line]) for to, it in zip(retries, again, strict=True)
+            ]
             found = orientation.settled(found, retries, again)
         return found
 
@@ -93,6 +96,11 @@ class PictureReader:
         readings = (reading for group in await gather(submit, groups) for reading in group)
         by_index = dict(zip(order, readings, strict=True))
         return [ReadLine(quad, by_index[index]) for index, quad in enumerate(quads)]
+
+
+def _unless_junk(turned: ReadLine, first: ReadLine) -> ReadLine:
+    """Another script fits so badly that junk, read upside down, would win."""
+    return first if first.reading.sign is Sign.FOREIGN and turned.reading.score < SURE else turned
 
 
 def _legible(found: Sequence[ReadLine], least: float) -> list[ReadLine]:

@@ -5,7 +5,6 @@ blanks. Only the pixels can tell them from the background. Lengths are in height
 """
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -53,7 +52,7 @@ def unaccounted(pixels: Array, aspect: float, places: Sequence[float]) -> Letter
     words = _words(inked & _away_from(places, len(inked)))
     if light - dark < LEAST_CONTRAST or not words.any():
         return Lettering()
-    if not _is_writing(grey[:, words], (slopes * edges)[..., words]):
+    if not _is_writing(grey[:, words], (slopes * edges)[..., words], aspect):
         return Lettering()
     share = (words & inked).sum() / inked.sum()
     return Lettering(words.sum() / ROWS, share, steepest / (light - dark))
@@ -81,14 +80,13 @@ def _words(inked: Array) -> Array:
     return words
 
 
-def _is_writing(grey: Array, slopes: Array) -> bool:
+def _is_writing(grey: Array, slopes: Array, aspect: float) -> bool:
     rows = slopes.any(axis=0).mean(axis=1)
     busiest = np.sort(rows)[-ROWS // 4 :].mean()
     lesser, greater = sorted(slopes.sum(axis=(1, 2)))
-    eased = partial(np.interp, grey.shape[1] / ROWS, LENGTHS)
     return bool(
-        busiest >= eased(FEWEST_EDGES)
-        and rows[[0, 1, -2, -1]].mean() < eased(MOST_AT_MARGINS) * busiest
+        busiest >= np.interp(grey.shape[1] / ROWS, LENGTHS, FEWEST_EDGES)
+        and rows[[0, 1, -2, -1]].mean() < np.interp(aspect, LENGTHS, MOST_AT_MARGINS) * busiest
         and lesser > LEAST_BALANCE * greater
         and _repetition(grey) < MOST_REPETITION
     )

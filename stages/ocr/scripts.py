@@ -50,7 +50,9 @@ def sign_in_pixels(
     if skipped.reaches(SKIPPED):
         return Sign.FOREIGN
     if skipped.reaches(SKIPPED_WORDS):
-        return Sign.INSET if min(scores, default=0) >= POOR else Sign.GARBLED
+        if score < USUAL:
+            return Sign.GARBLED
+        return Sign.INSET if min(scores) >= POOR else Sign.FOREIGN
     sure = [place for place, its in zip(places, scores, strict=True) if its >= SURE]
     if skipped.reaches(SKIPPED_BLURRED) or (score < POOR and away_from(sure).reaches(MISREAD)):
         return Sign.GARBLED

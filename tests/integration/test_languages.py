@@ -60,6 +60,8 @@ async def test_another_script_is_left_out_with_a_warning_and_the_rest_is_given()
             assert (name, texts(frame)) == (name, ["Library notice"])
             assert "`language`" in frame.warning
             assert all(y > 65 for box in frame.unread for _, y in box)
+        frame = await ocr.read(notice("inset"))
+        assert (texts(frame)[1], len(frame.unread)) == ("Please send it to by Monday", 1)
         for name in ("accents", "formula"):
             frame = await ocr.read(notice(name))
             assert (len(frame.lines), frame.unread, frame.warning) == (2, None, None)
