@@ -70,7 +70,8 @@ def load_file(config: str | PathLike[str]) -> Settings:
             content = file.read(MOST_BYTES + 1)
     except OSError as error:
         presets = ", ".join(preset_names())
-        raise ConfigError(f"{path}: {error.strerror}. The presets are {presets}") from error
+        shown = re.sub(":.*@", ":***@", str(path))  # a camera's URL may have slipped in here
+        raise ConfigError(f"{shown}: {error.strerror}. The presets are {presets}") from error
     if len(content) > MOST_BYTES:
         raise ConfigError(f"{path}: a config file may hold {MOST_BYTES:,} bytes at most")
     return validated(Settings, parse(content, str(path)) or {}, str(path), path.parent)

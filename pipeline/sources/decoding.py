@@ -41,6 +41,10 @@ class Timeline:
             self._origin = stamp - self.time
         return self.time
 
+    def skip(self, seconds: float) -> None:
+        self.time += seconds
+        self._origin -= seconds
+
 
 class Video(ABC):
     """What is on screen from `start` to `end`. A subclass fills in what it learns on opening."""
@@ -69,6 +73,7 @@ class Video(ABC):
                     break
                 if until > self.start:
                     assert self._display
+                    self._display = self._display.of(frame)
                     shown = max(time, self.start), min(until, self.end)
                     yield TimedFrame(frame, self._display, *shown)
             else:

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
-from typing import SupportsFloat, cast
+from typing import Self, SupportsFloat, cast
 
 import cv2
 import numpy as np
@@ -19,6 +20,7 @@ PLANAR = {f"yuv{j}{n}p" for j in ("", "j") for n in (420, 422, 444)}
 CONVERTIBLE, UNSPECIFIED = (0, 1, 2, 4, 5, 6, 7, 9), 2
 _UNTURNED = np.eye(3, dtype=np.int32).tobytes()
 MOST_PIXELS = 8192 * 4608
+MOST_STRETCH, MOST_GROWTH = 0.05, 1.5
 
 
 class TimedFrame:
@@ -55,11 +57,29 @@ class Display:
         self, first: VideoFrame, aspect: SupportsFloat | None, matrix: bytes | None
     ) -> None:
         self._matrix = np.frombuffer(matrix or _UNTURNED, np.int32)[[0, 1, 3, 4]].tolist()
-        self._size = max(round(first.width * float(aspect or 1)), 1), first.height
+        self._aspect, self._stored = float(aspect or 1), (first.width, first.height)
+        self._first = max(round(first.width * self._aspect), 1), first.height
+        self._resize(self._first)
+
+    def of(self, frame: VideoFrame) -> Self:
+        """Another, for a frame that would be stretched or lose its detail at the first's size."""
+        width, height = self._first
+        wide, tall = frame.width / self._stored[0], frame.height / self._stored[1]
+        # Broadcasts vary the width of their pixels, which are seldom square, for the same picture.
+        alike = (tall == 1 and self._aspect != 1) or abs(wide / tall - 1) < MOST_STRETCH
+        if not (alike and max(wide, tall) <= MOST_GROWTH):
+            width, height = max(round(frame.width * self._aspect), 1), frame.height
+        if (width, height) == self._size:
+            return self
+        (other := copy(self))._resize((width, height))
+        return other
+
+    def _resize(self, size: tuple[int, int]) -> None:
+        check_size(*size)
+        self._size = size
         self._converters = defaultdict[str, VideoReformatter](VideoReformatter)
-        check_size(*self._size)
         sideways = abs(self._matrix[1]) > abs(self._matrix[0])
-        self.rect = Rect(0, 0, *self._size[:: -1 if sideways else 1])
+        self.rect = Rect(0, 0, *size[:: -1 if sideways else 1])
 
     def rgb(self, frame: VideoFrame) -> Array:
         if _has_alpha(frame):

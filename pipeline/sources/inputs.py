@@ -14,7 +14,7 @@ from PIL import Image
 
 from streamocr.pipeline.config.options import ReadOptions
 from streamocr.pipeline.engine.threads import Threads
-from streamocr.pipeline.sources.network.urls import Url, as_url
+from streamocr.pipeline.sources.network.urls import Url, as_url, redacted
 from streamocr.pipeline.sources.pixels import pixels_in_memory
 from streamocr.stages.errors import InputError, as_input_error, host_fault
 from streamocr.stages.shapes.tensors import Array
@@ -25,6 +25,7 @@ MEDIA_SUFFIX = re.compile(
     r"|mp4|m4v|mov|3gp|mkv|webm|avi|flv|wmv|mpe?g|m2ts)",
     re.IGNORECASE,
 )
+MISTYPED = "no such file; if it is a URL, it must begin like rtsp:// or https://"
 DEFAULTS = ReadOptions()
 
 
@@ -89,7 +90,9 @@ def single(item: Input, name: str | None = None) -> Source:
     if isinstance(item, str | os.PathLike):
         if (url := as_url(os.fspath(item))) and not os.path.lexists(item):
             return Source(name or str(url), url)
-        return Source(name or os.fspath(item), Path(item))
+        if (shown := redacted(os.fspath(item))) != os.fspath(item):
+            return Source(name or shown, InputError(MISTYPED, "not_found"))
+        return Source(name or shown, Path(item))
     if isinstance(item, bytes | bytearray):
         return Source(name or "<bytes>", bytes(item))
     if isinstance(item, Image.Image | np.ndarray):
@@ -122,6 +125,8 @@ def _expanded(item: Input, name: str | None) -> Iterator[Source]:
         yield source
     elif matches := _matches(text) or _matches(text.replace("[", "[[]")):  # in `[2024] bills/*`
         yield from _each(list(map(Path, matches)), name, set(), descend="**" not in text)
+    elif isinstance(source.content, InputError):
+        yield source
     else:
         yield Source(source.name, InputError("no such file, folder or match", "not_found"))
 

@@ -3,6 +3,7 @@
 import logging
 import math
 import random
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,12 +13,15 @@ import anyio
 
 from streamocr.pipeline.records import Checkpoint, Error, Frame, Gap, Open, Record, Span
 from streamocr.pipeline.sources.faults import as_fault
-from streamocr.pipeline.sources.network.remote import LiveClock, RemoteVideo
+from streamocr.pipeline.sources.network.remote import LiveClock, Missed, RemoteVideo
 from streamocr.pipeline.sources.network.urls import Url
 from streamocr.pipeline.sources.progress import Progress
 from streamocr.pipeline.video.context import VideoContext
+from streamocr.pipeline.video.gaps import GapBook
 from streamocr.pipeline.video.session import Session
 from streamocr.pipeline.video.spans import SpanBook
+from streamocr.pipeline.video.thresholds import LATE
+from streamocr.pipeline.video.ticks import Tick
 from streamocr.stages.errors import InputError
 
 FIRST_WAIT = 0.5  # seconds before connecting again; it doubles
@@ -75,12 +79,25 @@ class _Camera:
         remote = RemoteVideo(self._url, self._settings, self._clock, start, self._reached)
         connection, dropped, began = remote.connection, self._progress.dropped, self._clock.now()
 
+        gaps = GapBook()
+
         async def emit(record: Record) -> None:
             await self._context.emit(self._stamped(record) if connection.is_live else record)
 
-        async def advancing(start: float, until: float) -> None:
+        async def give(missed: Iterable[Missed]) -> None:
+            for start, end, reason in missed:
+                await self._give_gap(Gap(self._context.name, round(start, 6), end, reason), end)
+
+        async def advancing(tick: Tick) -> None:
             assert connection.header
+            start, until = tick.frames[0].time, tick.frames[-1].until
             await self._end_outage(start)
+            while remote.missed and remote.missed[0].start < until:
+                missed = remote.missed.popleft()
+                await give(gaps.add(missed._replace(end=min(missed.end, remote.end))))
+            if (tick.lag or 0) > LATE and self._context.reader.engine.reads_text:
+                await give(gaps.add(Missed(start, until, "hurried")))
+            await give(gaps.due(until))
             self._report(done=until, connected=True, problem=None)
             if connection.is_live:
                 await self._turn.aclose()
@@ -93,6 +110,7 @@ class _Camera:
         try:
             await session.play(remote, 0)
         except Exception as failure:
+            await give(gaps.due(math.inf))
             fault = as_fault(failure, self._context.name)
             if fault.code in LASTING or self._is_no_camera(remote, fault):
                 raise fault from None
@@ -100,6 +118,7 @@ class _Camera:
             return fault
         finally:
             self._next_id = session.book.next_id
+        await give(gaps.due(math.inf))
         return None
 
     def _is_no_camera(self, remote: RemoteVideo, fault: InputError) -> bool:
@@ -139,8 +158,12 @@ class _Camera:
     async def _end_outage(self, end: float) -> None:
         gap, self._outage = self._outage, None
         if gap:
-            end = round(max(end, gap.start), 6)
-            await self._context.emit(replace(gap, end=end, ended_at=self._clock.wall(end)))
+            await self._give_gap(gap, end)
+
+    async def _give_gap(self, gap: Gap, end: float) -> None:
+        end, wall = round(max(end, gap.start), 6), self._clock.wall
+        started = gap.started_at or wall(gap.start)
+        await self._context.emit(replace(gap, end=end, started_at=started, ended_at=wall(end)))
 
     async def _take_up(self, checkpoint: Checkpoint, shown_at: datetime) -> None:
         """What was on screen ended with the checkpoint, and the time since is a gap."""

@@ -22,7 +22,7 @@ from streamocr.stages.errors import InputError
 
 TICKS_AHEAD = 2
 
-Advancing: TypeAlias = Callable[[float, float], Awaitable[None]]
+Advancing: TypeAlias = Callable[[Tick], Awaitable[None]]
 
 
 async def read_file(context: VideoContext) -> None:
@@ -32,10 +32,13 @@ async def read_file(context: VideoContext) -> None:
     start, end = resume.time if resume else settings.start or 0.0, settings.end or math.inf
     total = seconds and min(seconds, end)
 
-    async def advancing(_: float, until: float) -> None:
-        context.admitted.report(Progress(min(until, total or math.inf), total, "seconds"))
+    def report(until: float) -> None:
+        admitted.report(Progress(min(until, total or math.inf), total, "seconds"))
 
-    await advancing(start, start)
+    async def advancing(tick: Tick) -> None:
+        report(tick.frames[-1].until)
+
+    report(start)
     video = VideoFile(admitted.source, start, end)
     await Session(context, advancing, resume).play(video, TICKS_AHEAD)
 
@@ -68,12 +71,16 @@ class Session:
                 tasks.cancel_scope.cancel()
 
     async def _read_all(self, decoded: AsyncIterable[Tick | InputError], tasks: TaskGroup) -> None:
-        client, failure = None, None
+        client, screen, failure = None, None, None
         try:
             async for tick in decoded:
                 if isinstance(tick, InputError):
                     raise tick
-                await self._advancing(tick.frames[0].time, tick.frames[-1].until)
+                await self._advancing(tick)
+                if client and tick.frames[0].rect != screen:  # nothing is where it was
+                    await client.finish()
+                    client = self._resumed_at = None
+                screen = tick.frames[0].rect
                 client = client or self._client(tick.frames[0], tasks)
                 await client.advance(tick)
                 if self._context.admitted.stop.requested:

@@ -25,14 +25,20 @@ class Tick(NamedTuple):
 
 
 def ticks(video: Video, frame_rate: float | None) -> Generator[Tick]:
-    """They fall on fixed times, so a resumed video has the same ones. The first frame is one."""
-    run: list[TimedFrame] = []
+    """They fall on fixed times, so a resumed video has the same ones.
+
+    The first frame is one, as is the first of another size.
+    """
+    run, screen = list[TimedFrame](), None
     try:
         with as_input_error(), closing(video.frames()) as frames:
-            for number, frame in enumerate(frames):
+            for frame in frames:
+                if (is_first := frame.rect != screen) and run:
+                    yield Tick(run)
+                    run = []
                 run.append(frame)
-                samples = _due(frame, frame_rate)
-                if not number or samples or _due(frame, 1 / TICK) or len(run) == LONGEST_TICK:
+                screen, samples = frame.rect, _due(frame, frame_rate)
+                if is_first or samples or _due(frame, 1 / TICK) or len(run) == LONGEST_TICK:
                     yield Tick(run, samples, video.lag)
                     run = []
     except InputError:

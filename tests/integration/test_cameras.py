@@ -49,6 +49,11 @@ class Viewer:
         found = [record for record in self.records if record.type == kind]
         return [record for record in found if text is None or record.text == text]
 
+    @property
+    def outages(self):
+        """A busy machine adds other gaps."""
+        return [gap for gap in self.of("gap") if gap.reason not in ("behind", "hurried")]
+
     async def until(self, condition):
         await until(condition, PATIENCE)
 
@@ -97,7 +102,7 @@ async def test_each_protocol_is_killed_and_stalled_and_gives_one_gap_for_each(
                 assert not any(PASSWORD in " ".join(p.cmdline()) for p in descendants(relays()))
                 bound = [c.laddr.ip for p in relays() for c in p.net_connections("udp")]
                 assert bound == ["127.0.0.1"]
-                before = len(viewer.of("gap"))  # HLS is not there until it has a segment
+                before = len(viewer.outages)  # HLS is not there until it has a segment
                 cameras.kill()
             await viewer.until_all_are_down()
             await asyncio.to_thread(cameras.start)
@@ -110,7 +115,7 @@ async def test_each_protocol_is_killed_and_stalled_and_gives_one_gap_for_each(
                 sender.send_signal(signal.SIGCONT)
                 await viewer.until_all_show_the_label(5, times=3)
 
-    gaps = viewer.of("gap")[before:]
+    gaps = viewer.outages[before:]
     assert list(Counter(gap.source for gap in gaps).values()) == [2] * 5
     assert {gap.reason for gap in gaps if gap.source.startswith("rtsp")} == {
         "disconnected",
@@ -164,12 +169,17 @@ async def test_a_reader_that_falls_behind_skips_to_the_present(cameras):
                 found.append(record)
                 if record.type == "frame" and record.shown_at > woke:
                     break
-        assert stream.progress["gate"].dropped > 25
+        dropped = stream.progress["gate"].dropped
+        assert dropped > 25
         stream.finish()
         found += [record async for record in stream]
     assert first.picture.shape == (360, 640, 3)
     assert [each.start for each in found if each.type == "span" and each.text == LABEL] == [0]
-    assert not any(record.type in ("gap", "error") for record in found)
+    assert not any(record.type == "error" for record in found)
+    gaps = [record for record in found if record.type == "gap"]
+    assert all(one.end <= other.start for one, other in pairwise(gaps))
+    skipped = sum(gap.end - gap.start for gap in gaps if gap.reason == "behind")
+    assert skipped >= dropped / 25 - 0.5
 
 
 async def test_a_wrong_password_is_named_once_even_when_ffmpeg_may_talk(cameras, caplog, capfd):
@@ -209,7 +219,7 @@ async def test_a_checkpoint_carries_times_and_ids_over_a_restart(cameras):
     async with viewing(cameras.url("gate"), resume=saved) as second:
         await second.until(lambda: second.of("gap"))
         await second.until_all_show_the_label(1)
-    (old, new), (gap,) = second.of("span", LABEL), second.of("gap")
+    (old, new), (gap,) = second.of("span", LABEL), second.outages
     (opened,) = first.of("open", LABEL)
     assert (old.id, old.started_at) == (opened.id, opened.started_at)
     assert (gap.reason, gap.start, gap.end) == ("stopped", saved.time, new.start)
@@ -250,4 +260,4 @@ async def test_connecting_again_and_again_leaks_nothing(cameras):
             counts.append(held())
             relays()[0].kill()
     assert counts[-1] <= counts[1] + 1  # a pool may start one more thread
-    assert len(viewer.of("gap")) >= 4
+    assert len(viewer.outages) >= 4

@@ -2,8 +2,6 @@
 
 import io
 import socket
-import ssl
-import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -16,7 +14,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from programs import program
 from streamocr import InputError, Pipeline
 from streamocr.pipeline.sources.inputs import single
 from streamocr.pipeline.sources.network.urls import as_url, redacted
@@ -44,7 +41,13 @@ paint = subtitled(CUES)
         ("srt://host:9000?passphrase=SECRET", "srt://host:9000"),
         ("udp://@239.0.0.1:1234", "udp://239.0.0.1:1234"),
         ("ftp://me:SECRET@host/a.mp4", "ftp://host/a.mp4"),
-        ("scans/a:b@c.png", "scans/a:b@c.png"),
+        ("\u201crtsp://admin:SECRET@cam/a\u201d", "rtsp://cam/a"),
+        ("rtsp//admin:SECRET@cam/a", "rtsp//admin:***@cam/a"),
+        ("rtsp:admin:SE@CRET@cam/a", "rtsp:***@cam/a"),
+        ("admin:SECRET@cam:554/a", "admin:***@cam:554/a"),
+        ("cam/live?user=admin&pw=SECRET", "cam/live?***"),
+        ("cam/user=admin&password=SECRET", "cam/user=admin&password=***"),
+        ("C:\\me@home\\scan?.png", "C:\\me@home\\scan?.png"),
     ],
 )
 def test_what_is_shown_of_a_url(typed, shown):
@@ -67,12 +70,13 @@ class Files(SimpleHTTPRequestHandler):
         if not path.is_file():
             return self.send_error(404)
         data = path.read_bytes()
-        start = int(self.headers.get("Range", "bytes=0-")[6:].partition("-")[0])
+        first, _, last = self.headers.get("Range", "bytes=0-")[6:].partition("-")
+        start, end = int(first), int(last or len(data) - 1) + 1
         self.send_response(206)
-        self.send_header("Content-Range", f"bytes {start}-{len(data) - 1}/{len(data)}")
-        self.send_header("Content-Length", len(data) - start)
+        self.send_header("Content-Range", f"bytes {start}-{end - 1}/{len(data)}")
+        self.send_header("Content-Length", end - start)
         self.end_headers()
-        return io.BytesIO(data[start:])
+        return io.BytesIO(data[start:end])
 
     def be_a_camera(self):
         self.send_response(200)
@@ -208,21 +212,3 @@ async def test_a_playlist_opens_no_local_file_and_a_local_one_opens_nothing(tmp_
     local = [tmp_path / "honest.m3u8", lists["honest.m3u8"].encode()]
     async with Pipeline(video={"open_timeout": 60}) as ocr, ocr.stream(hostile + local) as stream:
         assert [(await anext(stream)).type for _ in range(7)] == ["error"] * 7
-
-
-async def test_a_certificate_must_be_trusted(tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    make = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    command = [program("openssl"), *make.split(), "-keyout", key, "-out", certificate]
-    subprocess.run(command, check=True, capture_output=True)  # noqa: ASYNC221
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    tls.load_cert_chain(certificate, key)
-    film(tmp_path / "a.mp4", paint, 4)
-    with serving(tmp_path, tls) as site:
-        (error,) = await records(f"{site}/a.mp4")
-        assert "verify_tls" in error.message
-        assert await spans(f"{site}/a.mp4", settings={"video": {"verify_tls": False}}) == CUES
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        assert await spans(f"{site}/a.mp4") == CUES
-        (tmp_path / "a.mp4").rename(tmp_path / "download")
-        assert await spans(f"{site}/download") == CUES

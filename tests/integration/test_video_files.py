@@ -10,7 +10,18 @@ from PIL import Image
 
 from programs import converted
 from streamocr import ConfigError, Pipeline
-from support import HEIGHT, WIDTH, encoded, film, page, records, spans, subtitled, timeline, write
+from support import (
+    HEIGHT,
+    WIDTH,
+    encoded,
+    film,
+    page,
+    records,
+    spans,
+    subtitled,
+    timeline,
+    write,
+)
 
 CUES = [(0.4, 1.2, "First line here"), (1.6, 2.6, "And then another")]
 paint = subtitled(CUES)
@@ -89,6 +100,15 @@ async def test_size_and_timestamps_that_start_over_in_mid_stream(tmp_path):
     first = film(tmp_path / "a.ts", paint, 2)
     second = film(tmp_path / "b.ts", lambda time: paint(time + 2).resize((960, 540)), 1)
     assert timeline(await records(first.read_bytes() + second.read_bytes())) == CUES
+
+
+@pytest.mark.parametrize("size", [(HEIGHT, WIDTH), (2 * WIDTH, 2 * HEIGHT)])
+async def test_a_video_that_turns_or_grows_is_read_at_its_new_size(tmp_path, size):
+    first = film(tmp_path / "a.ts", lambda _: page("Room 101", size=(WIDTH, HEIGHT)), 1)
+    second = film(tmp_path / "b.ts", lambda _: page("Room 101", size=size), 1, offset=1)
+    before, after, *_ = await records(first.read_bytes() + second.read_bytes())
+    assert (before.text, after.text, before.end) == ("Room 101", "Room 101", after.start)
+    assert np.allclose(before.box, after.box, atol=5)
 
 
 async def test_a_truncated_video_gives_what_it_can_and_then_the_cause(tmp_path):

@@ -1,9 +1,9 @@
 """One connection to a URL: its relay process, its deadlines, and the packets that wait."""
 
+import math
 import pickle
 import re
 import shutil
-import ssl
 import subprocess
 import sys
 import threading
@@ -28,8 +28,10 @@ HASTE = 0.9
 
 # Neither `file` nor any other way to this machine is here, whatever a playlist asks for.
 PROTOCOLS = "tcp,udp,tls,rtp,rtmp,rtmps,http,https,httpproxy,crypto"
-FORMATS = f"{CONTAINERS},rtsp,hls,mpjpeg,live_flv,ac3,eac3,webvtt"
+FORMATS = f"{CONTAINERS},rtsp,mpjpeg,live_flv,ac3,eac3,webvtt"  # the relay adds HLS
+UNTRUSTED = "its certificate is not trusted (see video.verify_tls)"
 FAULTS = {
+    "SSLCertVerificationError": (f"cannot connect: {UNTRUSTED}", "unreachable"),
     "HTTPUnauthorizedError": ("the user name, password or token was refused", "unauthorized"),
     "HTTPForbiddenError": ("access was refused", "unauthorized"),
     "HTTPNotFoundError": ("the server has nothing at that path", "not_found"),
@@ -118,6 +120,15 @@ class Connection:
             cause = f": {self._fault['text']}" if self._fault else ""
             raise InputError(f"the connection was lost{cause}", "disconnected")
 
+    def backlog(self, arrival: Arrival, patience: float) -> float:
+        """Seconds of video that came in a rush after it. At the end, all that is left does."""
+        with self._changed:
+            left = arrival.at + patience - monotonic()
+            if self._changed.wait_for(lambda: self._ended or self.stopped, left):
+                return math.inf
+            newest = self._waiting[-1] if self._waiting else arrival
+            return max((newest.due - newest.at) - (arrival.due - arrival.at), 0) / HASTE
+
     @property
     def is_live(self) -> bool:
         return self.header is not None and not self.header.finite
@@ -136,7 +147,7 @@ class Connection:
         kind, scheme = self._fault["kind"], self._url.scheme
         # TLS, RTMP and the ffmpeg program do not say why they failed.
         if scheme.endswith("s") and kind == "OSError":
-            cause = "it refused, or its certificate is not trusted (see video.verify_tls)"
+            cause = f"it refused, or {UNTRUSTED}"
         elif scheme == "srt" or (scheme == "rtmp" and kind == "OSError"):
             cause = "it is down, or refused the stream's name, password or key"
         elif kind in FAULTS:
@@ -214,6 +225,4 @@ def _options(url: Url, settings: VideoSettings) -> dict[str, Any]:
         }
     if local := re.match(r"udp://@?(127[.\d]+|localhost)", url.secret):
         options["localaddr"] = local[1]  # or FFmpeg listens to every network
-    if trusted := ssl.get_default_verify_paths().cafile:
-        options["ca_file"] = trusted
     return {"container_options": options, **ANY_METADATA}

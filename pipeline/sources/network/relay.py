@@ -1,7 +1,7 @@
 """A program that holds one network connection, and passes its video packets on undecoded.
 
 FFmpeg cannot be interrupted from Python, and its messages quote passwords. In a process of its own
-it can be stopped at once and is never heard. It imports only PyAV, so that it starts quickly.
+it can be stopped at once and is never heard. It imports little but PyAV, so that it starts quickly.
 
 It reads a request from standard input, and ends when that closes. It writes a header, any number of
 packets, and last a fault or None. All are pickled as plain values.
@@ -10,13 +10,16 @@ packets, and last a fault or None. All are pickled as plain values.
 import os
 import pickle
 import re
+import ssl
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
+from http.client import HTTPException
 from itertools import chain
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple, TypeAlias
 
@@ -44,6 +47,7 @@ class Header(NamedTuple):
     finite: bool
     seconds: float | None
     promised: float
+    segmented: bool
     offset: float
     """How far into the video the seek has landed."""
 
@@ -59,6 +63,8 @@ class Packet(NamedTuple):
 
 Opened: TypeAlias = "tuple[InputContainer, VideoStream, Iterator[av.Packet[Any]]]"
 
+STATUSES = {401: "HTTPUnauthorizedError", 403: "HTTPForbiddenError", 404: "HTTPNotFoundError"}
+
 _helpers: list[subprocess.Popen[bytes]] = []
 
 
@@ -66,13 +72,34 @@ def main() -> None:
     request = Request(*pickle.load(sys.stdin.buffer))
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     try:
-        for message in _messages(request):
-            _send(tuple(message))
+        with _authorities() as trusted:
+            request.options["container_options"] |= trusted
+            for message in _messages(request):
+                _send(tuple(message))
         _send(None)
     except av.FFmpegError as error:
         _send({"kind": type(error).__name__, "text": error.strerror})
+    except (OSError, HTTPException) as error:  # of an HLS stream's requests
+        cause = getattr(error, "reason", error)
+        kind = STATUSES.get(getattr(error, "code", 0), type(cause).__name__)
+        _send({"kind": kind, "text": getattr(cause, "strerror", None) or "a request failed"})
     finally:
         _leave()
+
+
+@contextmanager
+def _authorities() -> Iterator[dict[str, str]]:
+    """FFmpeg takes one file, where Python has a file, a folder or both."""
+    paths = ssl.get_default_verify_paths()
+    if not (paths.capath and sys.platform == "linux"):
+        yield {"ca_file": paths.cafile} if paths.cafile else {}
+        return
+    with os.fdopen(os.memfd_create("authorities"), "wb") as bundle:  # it needs no writable folder
+        for path in [Path(paths.cafile or os.devnull), *Path(paths.capath).glob("????????.[0-9]")]:
+            with suppress(OSError):
+                bundle.write(path.read_bytes() + b"\n")
+        bundle.flush()
+        yield {"ca_file": f"/proc/self/fd/{bundle.fileno()}"}
 
 
 def _messages(request: Request) -> Iterator[Header | Packet]:
@@ -104,9 +131,23 @@ def _open(request: Request) -> Opened:
         return _demuxed(request.url, request.options)
     except av.FFmpegError as error:
         is_final = isinstance(error, av.error.HTTPError | TimeoutError)
-        if is_final or not request.url.startswith("http") or not (file := _downloaded(request)):
+        if is_final or not request.url.startswith("http"):
+            raise
+        if isinstance(error, av.error.ArgumentError):  # a format that is not on the list
+            return _as_hls(request)
+        if not (file := _downloaded(request)):
             raise
     return _demuxed(file, request.options)
+
+
+def _as_hls(request: Request) -> Opened:
+    from streamocr.pipeline.sources.network.hls import Fetcher
+
+    options = request.options["container_options"]
+    own = {"http_persistent": "0", "http_multiple": "0"}
+    own["format_whitelist"] = f"{options['format_whitelist']},hls"
+    fetching = {"format": "hls", "io_open": Fetcher(options).open}
+    return _demuxed(request.url, request.options | fetching | {"container_options": options | own})
 
 
 def _downloaded(request: Request) -> IO[bytes] | None:
@@ -157,6 +198,7 @@ def _header(
         finite=is_web and (seconds > 0 or sized),
         seconds=seconds or None,
         promised=promised_length(stream),
+        segmented=container.format.name == "hls",
         offset=0.0,
     )
 

@@ -2,11 +2,12 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
 from time import monotonic
-from typing import Any, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import av
 from av.video import VideoFrame
@@ -15,6 +16,7 @@ from av.video.codeccontext import VideoCodecContext
 from streamocr.pipeline.config.options import ReadOptions
 from streamocr.pipeline.sources.decoding import (
     DAMAGED_PACKETS,
+    LONGEST_SPLICED_STEP,
     Timed,
     Timeline,
     Video,
@@ -28,9 +30,27 @@ from streamocr.stages.errors import InputError
 
 CAUGHT_UP = 0.2  # seconds of lag
 DRIFT = 0.01  # the most by which a camera's clock is taken to run slow
+# Seconds by which a frame may arrive after its time, and then be later still without a gap.
+# HLS is always a segment late.
+MOST_DELAY, LONGEST_STALL = 0.7, 0.5
+RUSH = 0.2  # seconds after a stall, in which frames that were held up come
 ONE_THREAD = 1920 * 1088  # pixels; each further thread would hold a frame back
 
 Arrived: TypeAlias = tuple[VideoFrame, Arrival]
+
+
+class Placed(NamedTuple):
+    frame: VideoFrame
+    time: float
+    due: float
+    stalled: bool
+    """The source sent nothing for a while before it, and its timestamp does not show that."""
+
+
+class Missed(NamedTuple):
+    start: float
+    end: float
+    reason: str
 
 
 class LiveClock:
@@ -67,6 +87,8 @@ class RemoteVideo(Video):
         self.connection = Connection(url, options.video, start)
         self._clock, self._patience, self._after = clock, options.video.open_timeout, after
         self._skipped = 0
+        self.missed = deque[Missed]()
+        """Filled on the decoder's thread, for another to take from."""
 
     @property
     def dropped(self) -> int:
@@ -86,28 +108,51 @@ class RemoteVideo(Video):
             self._step = float(1 / (header.rate or 25))
             with closing(self._decoded(header)) as frames:
                 if self.live:
-                    yield from self._by_arrival(frames)
+                    yield from self._keeping_up(self._by_arrival(frames, header))
                 elif first := next(frames, None):
                     rest = (frame for frame, _ in frames)
                     yield from self._by_stamps(first[0], header.offset, rest, spliced=False)
 
-    def _by_arrival(self, frames: Iterator[Arrived]) -> Iterator[Timed]:
-        timeline, previous, allowed_lag = None, 0.0, math.inf
+    def _by_arrival(self, frames: Iterator[Arrived], header: Header) -> Iterator[Placed]:
+        """Timestamps space the frames, as long as they keep pace with the arrivals."""
+        if not (first := next(frames, None)):
+            return
+        frame, arrival = first
+        start = max(self._clock.time_of(arrival.at), self._after)
+        timeline = Timeline(self._stamp(frame), start, spliced=True)
+        most_delay = LONGEST_SPLICED_STEP + MOST_DELAY if header.segmented else MOST_DELAY
+        yield Placed(frame, start, arrival.due, False)
+        previous = arrival.at
         for frame, arrival in frames:
-            if timeline is None:
-                start = max(self._clock.time_of(arrival.at), self._after)
-                timeline = Timeline(self._stamp(frame), start, spliced=True)
-            else:
-                elapsed = max(arrival.at - previous, 0.001)
-                moment = timeline.advance(self._stamp(frame), elapsed)
-                self._clock.follow(moment, arrival.at, elapsed)
-            previous = arrival.at
-            self.lag = monotonic() - arrival.due
+            elapsed, previous, stamp = (
+                max(arrival.at - previous, 0.001),
+                arrival.at,
+                self._stamp(frame),
+            )
+            moment = timeline.advance(stamp, elapsed if stamp is None else self._step)
+            self._clock.follow(moment, arrival.at, elapsed)
+            excess = self._clock.time_of(arrival.at) - moment - most_delay
+            if excess > 0:  # no time is missing if the frames were only held up on their way
+                excess -= self.connection.backlog(arrival, RUSH * (excess > LONGEST_STALL))
+            stalled = excess > LONGEST_STALL
+            timeline.skip(excess + MOST_DELAY if stalled else max(excess, 0))
+            yield Placed(frame, timeline.time, arrival.due, stalled)
+
+    def _keeping_up(self, frames: Iterator[Placed]) -> Iterator[Timed]:
+        allowed_lag, shown, dropped = math.inf, None, 0
+        for frame, moment, due, stalled in frames:
+            self.lag = monotonic() - due
             if self.lag > allowed_lag:
                 self._skipped, allowed_lag = self._skipped + 1, CAUGHT_UP
-            else:
-                allowed_lag = MOST_LAG
-                yield frame, timeline.time
+                continue
+            # The connection drops packets before those in the decoder have come out.
+            leaps = shown is not None and moment - shown > 2 * self._step
+            if shown is not None and leaps and (stalled or self.dropped > dropped):
+                reason = "behind" if self.dropped > dropped else "silent"
+                self.missed.append(Missed(shown + self._step, moment, reason))
+                dropped = self.dropped
+            allowed_lag, shown = MOST_LAG, moment
+            yield frame, moment
 
     def _decoded(self, header: Header) -> Generator[Arrived]:
         decoder, arrival, barren_since = _decoder(header, header.extradata), None, math.inf

@@ -1,17 +1,26 @@
 """Network addresses, which may hold passwords and tokens. Only `Url.secret` gives those out."""
 
+import os
 import re
 from dataclasses import dataclass
 from urllib.parse import quote
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "udp", "http", "https")
 
+QUOTES = "\"'`<>\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb"
+
 # A known scheme counts with one slash too, as `Path` leaves it.
-_START = re.compile(rf"\s*((?:{'|'.join(SCHEMES)})(?=:/)|[a-z][a-z0-9+]+(?=://|:/[^/]*@)):/+", re.I)
+_START = re.compile(rf"((?:{'|'.join(SCHEMES)})(?=:/)|[a-z][a-z0-9+]+(?=://|:/[^/]*@)):/+", re.I)
 _AUTHORITY = re.compile(r"([^/?#]*@)?(\[[^]]*]|[^/?#:@]*)(:\d+)?(?=[/?#]|$)")
 _FILE = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|wmv|mpe?g|gif|png|pdf)$", re.I)
 _CHANNEL = re.compile(r"(chn?|channel|subtype|stream|camera|profile)=\d{1,3}", re.I)
 _TOKEN = re.compile(r"=.*|(?=[A-Za-z]*\d|[a-z]+[A-Z]{2})[A-Za-z\d]{16,}|[\da-f-]{32,}")
+
+# In what was meant as a URL: a login after any colon but a drive's, a query, or a named secret.
+_MISTYPED = re.compile(
+    r"(?<=:)(?<!^[a-z]:).*(?=@)|(?<=\?)\w+=.*|(?:(?<=pass=)|(?<=password=)|(?<=token=)).*",
+    re.I | re.DOTALL,
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,6 +61,9 @@ class Url:
 
 
 def as_url(text: str) -> Url | None:
+    text = text.strip()
+    if len(text) > 2 and text[0] in QUOTES:  # as pasted from a document
+        text = text[1:-1] if text[-1] in QUOTES else text[1:]
     if not (start := _START.match(text)):
         return None
     rest = text[start.end() :].strip()
@@ -63,7 +75,7 @@ def as_url(text: str) -> Url | None:
 
 def redacted(text: str) -> str:
     """Any input, fit to be shown."""
-    return str(as_url(text) or text)
+    return str(as_url(text) or (text if os.path.lexists(text) else _MISTYPED.sub("***", text)))
 
 
 def may_be_live(text: str) -> bool:
