@@ -12,11 +12,11 @@ import psutil
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
-from cameras import Cameras, clock_film
+from cameras import Cameras, clock_film, free_port
 from serving import config_file, eventually, serving
 from support import SAMPLES, encoded, page
 
-__all__ = ["SAMPLES", "encoded", "eventually", "page", "serving"]
+__all__ = ["SAMPLES", "encoded", "eventually", "free_port", "page", "serving"]
 
 
 @contextmanager
