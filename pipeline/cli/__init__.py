@@ -1,6 +1,7 @@
 """The `streamocr` command."""
 
 import io
+import os
 import signal
 import sys
 import warnings
@@ -13,6 +14,8 @@ __all__ = ["main"]
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that cleanup runs
+    # Pieces this large go back to the system when freed. Each thread would keep smaller ones.
+    os.environ.setdefault("PILLOW_BLOCK_SIZE", "64m")
     with importing():
         from streamocr.pipeline.cli.commands import app
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -6,7 +6,7 @@ A user's SIGKILL and a power cut leave none, so no job is ever blamed for them.
 import faulthandler
 import sys
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -14,7 +14,7 @@ from typing import BinaryIO, NamedTuple
 import anyio
 
 OUT_OF_MEMORY = "it ran out of memory"
-# Not every killer of processes keeps count. Growth beyond any video's points to one all the same.
+# Not every killer of processes keeps count. A picture's surge points to one all the same.
 SURGE = 700 * 10**6  # bytes
 SAMPLE = 0.05  # seconds
 SAMPLES_OF_REST = 10
@@ -45,21 +45,22 @@ class CrashFile:
         self._header = len(header)
 
     @asynccontextmanager
-    async def watching_memory(self) -> AsyncIterator[None]:
-        """While the process is amid a surge, the file says so."""
+    async def watching_memory(self, is_picture: Callable[[], bool]) -> AsyncIterator[None]:
+        """While the process is amid a surge, the file says so. Any large video begins with one."""
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._watch_memory)
+            tasks.start_soon(self._watch_memory, is_picture)
             yield
             tasks.cancel_scope.cancel()
 
-    async def _watch_memory(self) -> None:
+    async def _watch_memory(self, is_picture: Callable[[], bool]) -> None:
         peaks = deque([first := _peak_memory()], SAMPLES_OF_REST)
         surged = False
         try:
             while True:
                 await anyio.sleep(SAMPLE)
                 peaks.append(_peak_memory())
-                if (surges := peaks[-1] > max(first + SURGE, peaks[0])) != surged:
+                surges = is_picture() and peaks[-1] > max(first + SURGE, peaks[0])
+                if surges != surged:
                     self._write(self._header, OUT_OF_MEMORY * surges)
                     surged = surges
         finally:

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream
@@ -45,11 +46,15 @@ class JobRunner:
             await self._run_camera(job, source, stop, emit)
             return
         with stop.cancelling():
-            async with self._suspects.turn(job):
+            async with self._suspects.turn(job, partial(self._is_picture, job)):
                 if emit and job.records:
                     await self._replay(job, emit)
                 if job.active and await self._store.write_retrying(jobs.start, job):
                     await self._run_file(job, source, emit)
+
+    def _is_picture(self, job: Job) -> bool:
+        progress = self.progress_of(job)
+        return progress is not None and progress.unit == "pages"
 
     async def _replay(self, job: Job, emit: Emit[Record]) -> None:
         number = 0

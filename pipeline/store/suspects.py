@@ -1,7 +1,7 @@
 """Jobs that were running when the process died take turns, so that a culprit dies alone."""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 import anyio
@@ -22,7 +22,7 @@ class Suspects:
         self._unproven: dict[int, anyio.Event] = {}
 
     @asynccontextmanager
-    async def turn(self, job: Job) -> AsyncIterator[None]:
+    async def turn(self, job: Job, is_picture: Callable[[], bool]) -> AsyncIterator[None]:
         """After a real crash, other jobs also wait until each suspect has made some progress."""
         if not (job.crashes and job.active):
             for proof in list(self._unproven.values()):
@@ -36,7 +36,7 @@ class Suspects:
                 "%s: the process has died %d times while reading it", job.source, job.crashes
             )
         try:
-            async with self._turn, in_own_task(self._crashes.watching_memory()):
+            async with self._turn, in_own_task(self._crashes.watching_memory(is_picture)):
                 yield
         finally:
             self.clear(job)
