@@ -3,7 +3,7 @@
 import io
 import re
 from contextlib import suppress
-from typing import BinaryIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
 from PIL import ExifTags, Image
 from PIL.ImageFile import ImageFile
@@ -11,8 +11,8 @@ from PIL.TiffImagePlugin import TiffImageFile
 from pillow_heif import register_heif_opener
 
 from streamocr.pipeline.sources import tiff
-from streamocr.pipeline.sources.pixels import pixels_of, too_large
-from streamocr.stages.errors import InputError
+from streamocr.pipeline.sources.pixels import orientation_of, pixels_of, too_large
+from streamocr.stages.errors import InputError, host_fault
 from streamocr.stages.shapes.tensors import Array
 
 register_heif_opener()
@@ -20,6 +20,7 @@ register_heif_opener()
 # Pillow's other formats are obscure, or run outside programs.
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000")
 MOST_PAGES = 20_000
+MOST_DPI = 9600
 JPEG_START, JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
 
 _SIGNATURE = re.compile(
@@ -29,6 +30,14 @@ _SIGNATURE = re.compile(
 )
 _PNG_NOTES = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
 _THUMBNAIL = 1  # a bit of a TIFF's NewSubfileType
+
+
+class Jpeg(NamedTuple):
+    data: bytes
+    size: tuple[int, int]
+    channels: int
+    orientation: int
+    profile: bytes | None
 
 
 class Document:
@@ -66,6 +75,22 @@ class Document:
                 return pixels
             raise
 
+    @property
+    def dpi(self) -> float:
+        """What the file says of the page last rendered, or 0."""
+        with suppress(KeyError, TypeError, ValueError, ZeroDivisionError):
+            dpi = float(max(self._image.info["dpi"]))
+            return dpi if 0 < dpi <= MOST_DPI else 0
+        return 0
+
+    def as_jpeg(self) -> Jpeg | None:
+        image = self._image
+        if image.format not in ("JPEG", "MPO") or image.mode not in ("L", "RGB"):
+            return None
+        self._file.seek(0)
+        turn, profile = orientation_of(image), image.info.get("icc_profile")
+        return Jpeg(self._file.read(), image.size, len(image.mode), turn, profile)
+
     def close(self) -> None:
         self._image.close()
 
@@ -82,14 +107,18 @@ def _open(file: BinaryIO) -> ImageFile:
     signature = _SIGNATURE.match(file.read(12))
     kind = signature and signature.lastgroup
     try:
-        with suppress(*(OSError, ValueError) if kind else ()):
+        try:
             return Image.open(file, formats=FORMATS)
-        with suppress(OSError):
-            if kind == "PNG":
-                return Image.open(_without_notes(file), formats=FORMATS)
+        except (OSError, ValueError) as error:
+            if kind != "PNG" or host_fault(error):
+                raise
+            return Image.open(_without_notes(file), formats=FORMATS)
     except Image.DecompressionBombError:
         raise too_large("the picture") from None
-    raise InputError(f"the {kind} file is damaged, or of a rare kind")
+    except (OSError, ValueError) as error:
+        if not kind:
+            raise
+        raise InputError(f"the {kind} file is damaged, or of a rare kind") from error
 
 
 def _without_notes(png: BinaryIO) -> BinaryIO:
@@ -117,7 +146,9 @@ def _page_sizes(image: Image.Image) -> dict[int, int]:
                 frames[frame], width = image.width * image.height, image.width
         except EOFError:
             break
-        except Exception:
+        except Exception as error:
+            if host_fault(error):
+                raise
             return frames | {frame: 0}
         if len(frames) > MOST_PAGES:
             break

@@ -1,5 +1,6 @@
 """A decoded image as a viewer shows it: upright, 8-bit RGB, on a backdrop that shows its text."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import cv2
@@ -41,13 +42,12 @@ def pixels_of(image: Image.Image) -> Array:
     size = _displayed_size(image)
     check_size(*size)
     image.load()  # a TIFF is turned as it loads, and then has no orientation
-    turn = _UPRIGHT.get(_orientation(image))
+    turn = _UPRIGHT.get(orientation_of(image))
     if image.mode.startswith(("I", "F")):
         image = _eight_bits(image)
-    if image.has_transparency_data:
-        image = _flattened(image.convert("RGBA"))
     if size != image.size:
-        image = image.convert("L" if image.mode in ("1", "L") else "RGB").resize(size)
+        mode = "L" if image.mode in ("1", "L") else "RGB"
+        image = image.convert("RGBA" if image.has_transparency_data else mode).resize(size)
     return _rgb(image if turn is None else image.transpose(turn))
 
 
@@ -61,9 +61,10 @@ def pixels_in_memory(held: Image.Image | Array) -> Array:
     return held.copy() if held.shape[2:] == (3,) else pixels_of(Image.fromarray(held))
 
 
-def _orientation(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
     with suppress(Exception):  # viewers pass over damaged EXIF data
-        return int(image.getexif()[ExifTags.Base.Orientation])
+        turn = int(image.getexif()[ExifTags.Base.Orientation])
+        return turn if turn in _UPRIGHT else 1
     return 1
 
 
@@ -74,7 +75,7 @@ def _displayed_size(image: Image.Image) -> tuple[int, int]:
         tall = float(tags[ExifTags.Base.XResolution]) / float(tags[ExifTags.Base.YResolution])
     if not 1.2 < max(tall, 1 / (tall or 1)) < 5:
         return image.size
-    if _orientation(image) > 4:  # its size is given turned, and its resolution is not
+    if orientation_of(image) > 4:  # its size is given turned, and its resolution is not
         tall = 1 / tall
     return round(image.width * max(1 / tall, 1)), round(image.height * max(tall, 1))
 
@@ -94,18 +95,27 @@ def _eight_bits(image: Image.Image) -> Image.Image:
     return Image.fromarray(shades)
 
 
-def _flattened(image: Image.Image) -> Image.Image:
-    """On white, black or grey: whichever the visible pixels resemble least."""
-    shades = np.array(image.convert("L").histogram(image.getchannel("A")))
-    backdrop = min((255, 0, 128), key=lambda shade: shades[max(shade - 50, 0) : shade + 50].sum())
-    flat = Image.new("RGB", image.size, (backdrop,) * 3)
-    flat.paste(image, mask=image)
-    return flat
+def _backdrop(image: Image.Image) -> int:
+    """White, black or grey: whichever the visible pixels resemble least."""
+    shades = np.zeros(256, int)
+    for _, strip in _strips(image, "RGBA"):
+        shades += strip.convert("L").histogram(strip.getchannel("A"))
+    return min((255, 0, 128), key=lambda shade: shades[max(shade - 50, 0) : shade + 50].sum())
 
 
 def _rgb(image: Image.Image) -> Array:
-    pixels, rows = np.empty((image.height, image.width, 3), np.uint8), STRIP // image.width
-    for top in range(0, image.height, rows):
-        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
-        pixels[top : top + rows] = np.asarray(strip.convert("RGB"))
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    backdrop = _backdrop(image) if image.has_transparency_data else None
+    for top, strip in _strips(image, "RGB" if backdrop is None else "RGBA"):
+        flat = strip
+        if backdrop is not None:
+            flat = Image.new("RGB", strip.size, (backdrop,) * 3)
+            flat.paste(strip, mask=strip)
+        pixels[top : top + strip.height] = np.asarray(flat)
     return pixels
+
+
+def _strips(image: Image.Image, mode: str) -> Iterator[tuple[int, Image.Image]]:
+    rows = STRIP // image.width
+    for top in range(0, image.height, rows):
+        yield top, image.crop((0, top, image.width, min(top + rows, image.height))).convert(mode)
