@@ -1,17 +1,20 @@
 """What a source holds, known by its content and never by its suffix."""
 
 import stat
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
 import numpy as np
 from PIL import UnidentifiedImageError
 
+from streamocr.pipeline.config.options import ReadOptions
 from streamocr.pipeline.config.sources import page_ranges
 from streamocr.pipeline.sources import images
 from streamocr.pipeline.sources.inputs import Source
 from streamocr.pipeline.sources.network.urls import Url
+from streamocr.pipeline.sources.own_text import OwnText, Trust
 from streamocr.stages.errors import InputError, as_input_error
 from streamocr.stages.shapes.tensors import Array
 
@@ -87,16 +90,29 @@ class Pages:
     def load(self, index: int) -> Array:
         if isinstance(self._source.content, np.ndarray):
             return self._source.content
-        try:
-            with as_input_error():
-                self._document = self._document or self._open()
-                return self._document.render(index)
-        except InputError as error:
-            page = f"page {index + 1}: " if self._contents.pages > 1 else ""
-            raise InputError(f"{page}{error}", error.code) from error
+        with self._opened(index) as document:
+            return document.render(index)
+
+    def load_text(self, index: int, options: ReadOptions, trust: Trust) -> OwnText | Array:
+        """A PDF page's own text. Any other page gives its picture."""
+        if self._contents.kind != "pdf" or not options.pdf.own_text:
+            return self.load(index)
+        with self._opened(index) as document:
+            assert not isinstance(document, images.Document)
+            return document.read(index, options, trust)
 
     def close(self) -> None:
         self._stack.close()
+
+    @contextmanager
+    def _opened(self, index: int) -> Iterator["images.Document | pdf.Document"]:
+        try:
+            with as_input_error():
+                self._document = self._document or self._open()
+                yield self._document
+        except InputError as error:
+            page = f"page {index + 1}: " if self._contents.pages > 1 else ""
+            raise InputError(f"{page}{error}", error.code) from error
 
     def _open(self) -> "images.Document | pdf.Document":
         file = self._stack.enter_context(self._source.open())

@@ -1,18 +1,20 @@
-"""PDF pages as pictures."""
+"""An open PDF, which gives its pages as pictures or as text."""
 
 import math
 import threading
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Any, BinaryIO
 
 import pypdfium2 as pdfium
 
-from streamocr.pipeline.sources.pixels import LONGEST_SIDE, check_size
+from streamocr.pipeline.config.options import ReadOptions
+from streamocr.pipeline.sources.own_text import OwnText, Trust
+from streamocr.pipeline.sources.pdf_page import DPI, MOST_PIXELS, Page
+from streamocr.pipeline.sources.pdf_text import own_text
 from streamocr.stages.errors import InputError
 from streamocr.stages.shapes.tensors import Array
 
-DPI = 200
-MOST_PIXELS = 40_000_000  # a poster is drawn at fewer dots an inch
 PAGES_HELD = 64  # PDFium keeps what it has read of every page, until the file is opened anew
 
 _one_at_a_time = threading.Lock()  # PDFium is not thread-safe, even for different documents
@@ -35,28 +37,27 @@ class Document:
         return round(min(points * (DPI / 72) ** 2, MOST_PIXELS))
 
     def render(self, index: int) -> Array:
-        with _one_at_a_time, closing(self._page(index)) as page:
-            width, height = page.get_size()
-            scale = min(
-                DPI / 72,
-                math.sqrt(MOST_PIXELS / (width * height or 1)),
-                LONGEST_SIDE / (max(width, height) + 1),
-            )
-            check_size(math.ceil(width * scale), math.ceil(height * scale))
-            with closing(page.render(scale=scale, rev_byteorder=True)) as bitmap:
-                pixels: Array = bitmap.to_numpy()[..., :3].copy()
-        return pixels
+        with self.page(index) as page:
+            return page.render()
+
+    def read(self, index: int, options: ReadOptions, trust: Trust) -> OwnText | Array:
+        """The page's own text, or its picture if it has none that can be trusted."""
+        with self.page(index) as page:
+            return own_text(page, options, trust) or page.render()
 
     def close(self) -> None:
         with _one_at_a_time:
             self._document.close()
 
-    def _page(self, index: int) -> Any:
-        self._drawn += 1
-        if self._drawn % PAGES_HELD == 0:
-            self._document.close()
-            self._document = _open(self._file)
-        return self._document[index]
+    @contextmanager
+    def page(self, index: int) -> Iterator[Page]:
+        with _one_at_a_time:
+            self._drawn += 1
+            if self._drawn % PAGES_HELD == 0:
+                self._document.close()
+                self._document = _open(self._file)
+            with closing(self._document[index]) as page:
+                yield Page(page)
 
 
 def _open(file: BinaryIO) -> Any:

@@ -1,0 +1,96 @@
+"""From a PDF page that has text of its own to its frame."""
+
+import unicodedata
+from collections.abc import Container, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from rapidfuzz.distance import Indel
+
+from streamocr.pipeline.engine.concurrency import gather
+from streamocr.pipeline.read.page import laid_out
+from streamocr.pipeline.read.picture import MOST_LINES, PictureReader, unread_in
+from streamocr.pipeline.read.still import read_areas
+from streamocr.pipeline.records import Frame
+from streamocr.pipeline.regions import outside
+from streamocr.pipeline.sources.own_text import OwnText, Sample
+from streamocr.stages.errors import InputError
+from streamocr.stages.ocr.geometry import Rect, letter_size
+from streamocr.stages.ocr.orientation import ReadLine
+from streamocr.stages.ocr.recognition import Reading
+
+LEAST_LIKENESS = 0.5
+SURE = 0.97
+FEWEST_SURE = 8  # letters; a few Cyrillic or Greek ones can pass for Latin
+
+
+async def garbled_fonts(reader: PictureReader, page: OwnText) -> set[int]:
+    """Those whose glyphs do not look like the characters that the file gives for them."""
+
+    async def read(sample: Sample) -> Reading:
+        (line,) = await reader.read(sample.picture, [sample.line.quad])
+        return line.reading
+
+    if not page.samples:
+        return set()
+    pairs = zip(page.samples, await gather(read, page.samples), strict=True)
+    alphabet = await reader.alphabet()
+    return {it.font for it, seen in pairs if is_garbled(it.line.reading, seen, alphabet)}
+
+
+def is_garbled(claimed: Reading, seen: Reading, alphabet: Container[str]) -> bool:
+    """The recogniser's doubts count only against letters that it knows."""
+    letters = bare(claimed.text)
+    if Indel.normalized_similarity(letters, bare(seen.text)) >= LEAST_LIKENESS:
+        return False
+    known = sum(letter.isalnum() and letter in alphabet for letter in letters)
+    is_sure = len(seen.letters) >= FEWEST_SURE and seen.score >= SURE
+    return is_sure or known > len(letters) / 2
+
+
+def bare(text: str) -> str:
+    """Without spaces, case, accents and ligatures, on which two readings may well differ."""
+    parts = unicodedata.normalize("NFKD", text).casefold()
+    return "".join(it for it in parts if not it.isspace() and not unicodedata.combining(it))
+
+
+async def read_own_text(reader: PictureReader, name: str, index: int, page: OwnText) -> Frame:
+    if len(page.lines) > MOST_LINES:
+        message = f"{len(page.lines):,} lines on one page is over the limit of {MOST_LINES:,}"
+        raise InputError(message, "too_large")
+    seen = [] if page.rest is None else await read_areas(reader, page.rest, page.areas)
+    return await reader.engine.threads.run(_frame, reader, name, index, page, seen)
+
+
+def _frame(
+    reader: PictureReader, name: str, index: int, page: OwnText, seen: Sequence[ReadLine]
+) -> Frame:
+    options, whole = reader.options, page.whole
+    found = [line for line in page.lines if outside(options.ignore or (), whole, [line.quad])]
+    found += _new(seen, page.lines)
+    lines, blocks = laid_out(found, bool(options.words), page.rules)
+    frame = partial(Frame, name, index, None, whole.width, whole.height, picture=page.picture)
+    return frame(lines, blocks=blocks, unread=unread_in(found))
+
+
+def _new(seen: Sequence[ReadLine], own: Sequence[ReadLine]) -> Iterator[ReadLine]:
+    places = np.array([Rect.around(line.quad) for line in own] if seen else [])
+    for line in seen:
+        reach = Rect.around(line.quad).grown(letter_size(line.quad), 0)
+        near = ((places[:, :2] < reach[2:]) & (places[:, 2:] > reach[:2])).all(axis=1)
+        if not any(_repeats(line, own[at]) for at in np.flatnonzero(near).tolist()):
+            yield line
+
+
+def _repeats(seen: ReadLine, own: ReadLine) -> bool:
+    """Text may be drawn twice for a shadow, or be given whole at the first of its glyphs."""
+    there, here = Rect.around(seen.quad), Rect.around(own.quad)
+    is_alike = 0.5 < letter_size(seen.quad) / letter_size(own.quad) < 2
+    if is_alike and there.share_in(here) > 0.5:
+        return True
+    text = bare(seen.reading.text)
+    return (
+        here.top < there.centre[1] < here.bottom
+        and len(text) > 3
+        and text in bare(own.reading.text)
+    )

@@ -1,0 +1,62 @@
+"""What a PDF page shows once its text is taken away: ruling lines, and marks that may be text."""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from streamocr.pipeline.regions import merged
+from streamocr.pipeline.sources.pdf_visibility import SPECK, differing
+from streamocr.stages.ocr.geometry import Quad, Rect, letter_size
+from streamocr.stages.shapes.tensors import Array
+
+# In the pixels of a sketch.
+STRAIGHT = np.ones((1, 11), np.uint8)  # few letters have no edge that is shorter, or curved
+SHORTEST_ACROSS = 30
+SHORTEST_DOWN = 14
+SMALLEST_MARK = 30  # in area: less than a digit of six points
+LARGEST_COVER = 50  # a line of text hides what is under it, and a watermark does not
+MARGIN = 26
+
+MOST_AREAS = 6
+
+
+def rules_and_areas(sketch: Array, lines: Sequence[Quad]) -> tuple[list[Rect], list[Rect]]:
+    """In the page's full size. The areas hold all but rules, flat fills and what `lines` cover."""
+    upright, level = (differing(sketch[1:, 1:], it) for it in (sketch[1:, :-1], sketch[:-1, 1:]))
+    left, top, width, height = cv2.boundingRect(cv2.bitwise_or(upright, level))
+    if not width:
+        return [], []
+    inked = Rect(left, top, left + width, top + height)
+    upright, level = inked.cut(upright), inked.cut(level)
+    down, across = _opened(upright, STRAIGHT.T), _opened(level, STRAIGHT)
+    marks = cv2.bitwise_or(upright - down, level - across)
+    for quad in lines:
+        if letter_size(quad) / 2 <= LARGEST_COVER:
+            cv2.fillConvexPoly(marks, np.round(quad / 2 - (left, top)).astype(np.int32), (0,))
+    rules = [it for it in _shapes(across, inked, (3, 1)) if it.width >= 2 * SHORTEST_ACROSS]
+    rules += [it for it in _shapes(down, inked, (1, 3)) if it.height >= 2 * SHORTEST_DOWN]
+    thin = [rule for rule in rules if min(rule.width, rule.height) <= 2 * len(STRAIGHT.T)]
+    return thin, _areas(_shapes(marks, inked, (3, 7)))
+
+
+def _opened(edges: Array, shape: Array) -> Array:
+    """With a border, or an edge that touches the crop's side would seem to go on."""
+    return cv2.morphologyEx(edges, cv2.MORPH_OPEN, shape, borderValue=(0,))
+
+
+def _shapes(mask: Array, place: Rect, reach: tuple[int, int]) -> Iterator[Rect]:
+    """What lies within `reach` rows and columns is one shape, as the letters of a word are."""
+    if cv2.hasNonZero(mask):
+        joined = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones(reach, np.uint8))
+        for outline in cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            x, y, width, height = cv2.boundingRect(outline)
+            x, y = x + place.left + 1, y + place.top + 1
+            yield Rect(2 * x, 2 * y, 2 * (x + width), 2 * (y + height))
+
+
+def _areas(marks: Iterator[Rect]) -> list[Rect]:
+    solid = (mark for mark in marks if min(mark.width, mark.height) > 2 * SPECK)
+    large = (mark for mark in solid if mark.area >= 4 * SMALLEST_MARK)
+    areas = merged(mark.grown(2 * MARGIN, 2 * MARGIN) for mark in large)
+    return areas if len(areas) <= MOST_AREAS else [Rect.around(np.reshape(areas, (-1, 2)))]
