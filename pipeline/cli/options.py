@@ -33,7 +33,13 @@ DeviceName = Annotated[
 ]
 Outputs = Annotated[
     list[Path] | None,
-    option("--output", "-o", metavar="FILE", help=".jsonl, .txt, .csv, .srt, .vtt; a store: .db."),
+    option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help=".jsonl, .txt, .md, .csv, .pdf, .srt, .vtt or .ass, or .db for a store. "
+        "{stem} in the name gives one file for each input.",
+    ),
 ]
 Overwrite = Annotated[bool, option("--overwrite", help="Replace outputs that exist.")]
 

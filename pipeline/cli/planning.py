@@ -1,11 +1,12 @@
 """What `streamocr run` will read and write, checked before any slow work is done."""
 
+import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,9 +14,10 @@ from streamocr import InputError, SetupError
 from streamocr.pipeline.config.options import ReadOptions, read_options
 from streamocr.pipeline.config.settings import Settings
 from streamocr.pipeline.config.sources import ConfiguredInput
-from streamocr.pipeline.sinks.files import check_folder, check_outputs, format_of
-from streamocr.pipeline.sinks.formats import SUBTITLE_FORMATS
+from streamocr.pipeline.sinks.checks import check_folder, check_outputs, check_suffixes
 from streamocr.pipeline.sinks.guard import OutputGuard
+from streamocr.pipeline.sinks.naming import is_pattern
+from streamocr.pipeline.sinks.outputs import Destinations, Sources
 from streamocr.pipeline.sources.inputs import Source, expand
 from streamocr.pipeline.sources.media import survey
 from streamocr.pipeline.sources.network.urls import may_be_live
@@ -34,12 +36,10 @@ class RunOptions:
 @dataclass(frozen=True)
 class RunPlan:
     inputs: Sequence[tuple[str, ReadOptions]]
-    files: Sequence[Path]
+    destinations: Destinations
     store: Path | None
     guard: OutputGuard
-
-    def found(self) -> Iterator[Source]:
-        return (source for path, options in self.inputs for source in expand(path, options))
+    found: Callable[[], Iterable[Source]]
 
     def sources(self) -> Iterator[Source]:
         return (source for source in self.found() if not self.guard.is_output(source))
@@ -55,38 +55,56 @@ def planned(
     entries = [entry.model_copy(update=flags) for entry in listed]
     if not entries:
         raise SetupError("nothing to read: name an INPUT, or list `inputs` in the config")
-    guard = OutputGuard(settings.outputs, options.overlay)
-    guard.check_named(entry.input for entry in entries)
-    files, store = _checked_outputs(settings.outputs, options.overwrite)
+    names = [entry.input for entry in entries]
+    files, store = _files_and_store(settings.outputs)
+    guard = OutputGuard([it for it in settings.outputs if not is_pattern(it)], options.overlay)
+    guard.check_named(names)
+    _check_writable([it for it in files if not is_pattern(it)], store, options.overwrite)
     with ExitStack() as stack:
         entries = [_spooled(entry, stack) if entry.input == "-" else entry for entry in entries]
         entries.sort(key=lambda entry: not may_be_live(entry.input))  # no camera waits for a file
         inputs = [(entry.input, read_options(settings, entry)) for entry in entries]
-        plan, resumes = RunPlan(inputs, files, store, guard), bool(store and store.exists())
-        guard.check_found(plan.found(), replace_overlays=options.overwrite or resumes)
-        if any(format_of(path) in SUBTITLE_FORMATS for path in files):
-            _check_one_video(plan)
-        if resumes and options.overwrite and not any(_kinds(plan)):
+        found = _finder(inputs, once=any(map(is_pattern, files)))
+        destinations = Destinations(files, partial(_surveyed, found, guard))
+        if destinations.own:
+            guard = OutputGuard([*destinations.paths, *filter(None, [store])], options.overlay)
+            guard.check_named(names)
+        resumes = bool(store and store.exists())
+        guard.check_found(found(), replace_overlays=options.overwrite or resumes)
+        if resumes and options.overwrite and all(it is None for _, it in _surveyed(found, guard)):
             raise SetupError(f"none of the inputs can be read, so {store} is left as it is")
+        if destinations.own:
+            destinations.make_folders()
+            _check_writable(destinations.paths, store, options.overwrite)
         if options.overlay:
             check_folder(options.overlay)
-        yield plan
+        yield RunPlan(inputs, destinations, store, guard, found)
 
 
-def _checked_outputs(outputs: Sequence[Path], overwrite: bool) -> tuple[list[Path], Path | None]:
+def _files_and_store(outputs: Sequence[Path]) -> tuple[list[Path], Path | None]:
+    check_suffixes(outputs, STORE_SUFFIXES)
     stores = [path for path in outputs if path.suffix.lower() in STORE_SUFFIXES]
-    if len(stores) > 1:
+    if len(stores) > 1 or any(map(is_pattern, stores)):
         raise SetupError("a run writes to one store at most")
-    files, store = [path for path in outputs if path not in stores], next(iter(stores), None)
-    if (
-        store
-        and store.exists()
-        and not overwrite
-        and (old := next(filter(Path.exists, files), None))
-    ):
+    return [path for path in outputs if path not in stores], next(iter(stores), None)
+
+
+def _check_writable(files: Sequence[Path], store: Path | None, overwrite: bool) -> None:
+    old = next(filter(os.path.exists, files), None)
+    if old and store and store.exists() and not overwrite:
         raise SetupError(f"{old} exists; remove it to resume, as --overwrite also empties {store}")
-    check_outputs(outputs, overwrite, resumable=STORE_SUFFIXES)
-    return files, store
+    check_outputs([*files, *filter(None, [store])], overwrite, resumable=STORE_SUFFIXES)
+
+
+def _finder(
+    inputs: Sequence[tuple[str, ReadOptions]], *, once: bool
+) -> Callable[[], Iterable[Source]]:
+    """Folders are listed only `once` if each file must have its output's name beforehand."""
+
+    def found() -> Iterator[Source]:
+        return (source for path, options in inputs for source in expand(path, options))
+
+    return list(found()).copy if once else found
 
 
 def _spooled(entry: ConfiguredInput, stack: ExitStack) -> ConfiguredInput:
@@ -97,14 +115,11 @@ def _spooled(entry: ConfiguredInput, stack: ExitStack) -> ConfiguredInput:
     return entry.model_copy(update={"input": str(path), "name": entry.name or "-"})
 
 
-def _kinds(plan: RunPlan) -> Iterator[str]:
-    for source in plan.sources():
+def _surveyed(found: Callable[[], Iterable[Source]], guard: OutputGuard) -> Sources:
+    for source in found():
         try:
-            yield survey(source).kind
-        except InputError:  # the run itself reports it
-            continue
-
-
-def _check_one_video(plan: RunPlan) -> None:
-    if list(islice(_kinds(plan), 2)) not in ([], ["video"]):
-        raise SetupError("a subtitle file holds exactly one video; use .jsonl or .txt for these")
+            if not guard.is_output(source):
+                yield source, survey(source).kind == "video"
+        except InputError as error:  # the run itself reports it
+            if not (source.may_be_stray and error.code in ("unsupported", "unreadable")):
+                yield source, None

@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, ExitStack, contextmanager, nullcontext
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,7 @@ from streamocr.pipeline.cli.process import (
 from streamocr.pipeline.engine.concurrency import Stop
 from streamocr.pipeline.engine.threads import Threads
 from streamocr.pipeline.read.stream import open_stream
-from streamocr.pipeline.sinks.files import open_outputs
+from streamocr.pipeline.sinks.outputs import Outputs
 from streamocr.pipeline.sinks.overlay import Overlay
 from streamocr.pipeline.sources.inputs import Source
 from streamocr.pipeline.sources.network.urls import may_be_live
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from streamocr.pipeline.cluster.driver import Cluster
 
 LAST_GRACE = 3.0  # seconds
+# Gaps for these reasons may come every few seconds, so they are summed up at the end.
+SHORT_OF_TIME = {"behind": "were not looked at", "hurried": "were searched only once a second"}
 
 
 class _Interrupts:
@@ -82,7 +85,11 @@ class _Run:
         self._tally = Tally()
         self._interrupts = _Interrupts()
         self._overlay = Overlay(options.overlay) if options.overlay else None
+        self._outputs = Outputs(
+            plan.destinations, overwrite=options.overwrite, updates=options.updates
+        )
         self._skipped = 0
+        self._gaps = defaultdict[tuple[str, str], float](float)
         self._dropped: dict[str, int] = {}
 
     async def to_end(self) -> int:
@@ -93,7 +100,7 @@ class _Run:
                 if self._options.stats:
                     show_stats(self._ocr.stats())
         self._sum_up()
-        failed = bool(self._tally.counts["error"])
+        failed = bool(self._tally.counts["error"] or self._outputs.left_out)
         return INTERRUPTED if self._interrupts.stop.requested else SOME_FAILED * failed
 
     async def _read_all(self) -> None:
@@ -106,8 +113,9 @@ class _Run:
 
                 store = await enter(open_store(plan.store, overwrite=options.overwrite))
                 reader = StoreReader(store, reader, self._ocr.settings, retry=options.retry)
-            outputs = open_outputs(plan.files, overwrite=options.overwrite, updates=options.updates)
-            write = _discard if plan.store and not plan.files else stack.enter_context(outputs)
+            outputs = stack.enter_context(closing(self._outputs))
+            if not self._ocr.settings.outputs:
+                outputs.add_standard_output()
             if self._overlay:
                 stack.callback(self._overlay.close)
             writer = await enter(Threads(1, "output"))
@@ -115,18 +123,25 @@ class _Run:
             self._interrupts.reading = True
             with self._interrupts.stop.calling(stream.finish):
                 async for source, record in stream.with_sources():
-                    await writer.run(self._deliver, write, source, record)
+                    await writer.run(self._deliver, source, record)
                     if source.live and (progress := stream.progress.get(source.name)):
                         self._dropped[source.name] = progress.dropped
             self._interrupts.reading, self._skipped = False, stream.skipped
-            if self._overlay:
-                await writer.run(self._overlay.finish)
+            await writer.run(self._finish)
 
-    def _deliver(self, write: Callable[[Record], None], source: Source, record: Record) -> None:
-        write(record)
+    def _finish(self) -> None:
+        self._outputs.complete(interrupted=self._interrupts.stop.requested)
+        self._outputs.close()
+        if self._overlay:
+            self._overlay.finish()
+
+    def _deliver(self, source: Source, record: Record) -> None:
+        self._outputs.write(source, record)
         self._tally.add(record)
         if isinstance(record, Error):
             complain(f"{record.source}: {record.message}")
+        elif isinstance(record, Gap) and record.reason in SHORT_OF_TIME:
+            self._gaps[record.source, record.reason] += record.end - record.start
         elif isinstance(record, Gap):
             outage = f"a gap of {record.end - record.start:.1f} s"
             complain(f"{record.source}: {outage} ({record.reason})")
@@ -140,11 +155,9 @@ class _Run:
         for source, dropped in self._dropped.items():
             if dropped:
                 complain(f"{source}: dropped {counted(dropped, 'frame')} to keep up")
+        for (source, reason), seconds in self._gaps.items():
+            complain(f"{source}: {seconds:.1f} s in all {SHORT_OF_TIME[reason]}")
         if not counts and not self._interrupts.stop.requested:
             complain("found nothing to read")
         if outputs and console.is_terminal and counts.keys() - {"error"}:
             complain(f"wrote {self._tally} to {', '.join(map(str, outputs))}")
-
-
-def _discard(record: Record) -> None:
-    pass

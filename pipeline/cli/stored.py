@@ -1,19 +1,15 @@
 """`streamocr search` and `streamocr export`, which read a store, also while it is written."""
 
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from streamocr.pipeline.cli.options import Outputs, Overwrite, option
-from streamocr.pipeline.cli.process import importing
+from streamocr.pipeline.cli.process import SOME_FAILED, importing
 
 if TYPE_CHECKING:
-    from sqlite3 import Connection
-
-    from streamocr.pipeline.store.jobs import Job
     from streamocr.pipeline.store.search import Hit
 
 NOTHING_FOUND = 1
@@ -64,36 +60,10 @@ def export(
 ) -> None:
     """Write stored records, as `run` would have."""
     with importing():
-        from itertools import islice
+        from streamocr.pipeline.cli.exporting import export_jobs
 
-        from streamocr.pipeline.cli.display import complain
-        from streamocr.pipeline.sinks.files import check_outputs, format_of, open_outputs
-        from streamocr.pipeline.sinks.formats import SUBTITLE_FORMATS
-        from streamocr.pipeline.sinks.guard import OutputGuard
-        from streamocr.pipeline.store import DATABASE, records
-        from streamocr.pipeline.store.database import StoreError, reading
-
-    paths = output or []
-    check_outputs(paths, overwrite)
-    OutputGuard(paths, None).check_named([str(store / DATABASE if store.is_dir() else store)])
-    with reading(store) as db:
-        found = len(list(islice(_chosen(db, source, job), 2)))
-        if not found and (source or job):
-            raise StoreError(f"{store} holds no such {'job' if job else 'source'}")
-        if found > 1 and any(format_of(path) in SUBTITLE_FORMATS for path in paths):
-            raise StoreError("a subtitle file holds exactly one video; pass --source or --job")
-        with open_outputs(paths, overwrite=overwrite, updates=False) as write:
-            for each in _chosen(db, source, job):
-                for record in records.of_job(db, each.number):
-                    write(record)
-                if each.active and each.spec.kind != "camera":
-                    complain(f"{each.source}: not yet read to its end")
-
-
-def _chosen(db: "Connection", source: str | None, id: str | None) -> Iterator["Job"]:
-    from streamocr.pipeline.store import jobs
-
-    return (job for job in jobs.each(db, source) if id in (None, job.id))
+    if not export_jobs(store, output or [], overwrite, source, job):
+        raise typer.Exit(SOME_FAILED)
 
 
 def _as_json(hit: "Hit") -> str:

@@ -1,98 +1,92 @@
-"""Outputs chosen by suffix, flushed after each record so that they are valid at any moment."""
+"""One output file. A text file holds whole records at any moment, even when the disk is full."""
 
+import io
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import Literal, TextIO
+from typing import BinaryIO, Protocol, TextIO
 
-from streamocr.pipeline.records import Error, Record
-from streamocr.pipeline.sinks.formats import FORMATS, JSON_LINES
+from streamocr.pipeline.records import Record
+from streamocr.pipeline.sinks.checks import trying_to_write
+from streamocr.pipeline.sinks.formats import FORMATS, JSON_LINES, PDF, format_of
 from streamocr.pipeline.sinks.text import JsonLines, PlainText, Sink
-from streamocr.stages.errors import SetupError
+from streamocr.pipeline.sources.inputs import Source
 
 
-def format_of(path: Path) -> str:
-    return path.suffix.lower().removeprefix(".")
+class OutputFile(Protocol):
+    def write(self, source: Source, record: Record) -> None:
+        """Raises `InputError`, once for a source, if that source must be left out."""
+
+    def close(self) -> None: ...
 
 
-def check_outputs(paths: Sequence[Path], overwrite: bool, resumable: Sequence[str] = ()) -> None:
-    """Refuses before any slow work is done. `resumable` suffixes are those of files that go on."""
-    suffixes = [*(f".{name}" for name in FORMATS), *resumable]
-    if len({os.path.realpath(path) for path in paths}) < len(paths):
-        raise SetupError("an output file is named twice")
-    for path in paths:
-        if path.suffix.lower() not in suffixes:
-            raise SetupError(f"{path}: the suffix picks the format; use {', '.join(suffixes)}")
-        if os.path.lexists(path) and not overwrite and path.suffix.lower() not in resumable:
-            raise SetupError(f"{path} exists; pass --overwrite to replace it")
-        with _trying_to_write(path):
-            _touch_and_leave(path)
+class Rendered:
+    """Turns records into the bytes that they add to a file."""
+
+    def __init__(self, sink: Callable[[TextIO], Sink]) -> None:
+        self._text = io.StringIO(newline="")
+        self._sink = sink(self._text)
+
+    def add(self, record: Record) -> bytes:
+        self._sink.write(record)
+        return self._drained()
+
+    def end(self) -> bytes:
+        self._sink.close()
+        return self._drained()
+
+    def _drained(self) -> bytes:
+        content = self._text.getvalue()
+        self._text.seek(0)
+        self._text.truncate()
+        return content.encode()
 
 
-def check_folder(folder: Path) -> None:
-    """Makes it if it is missing."""
-    with _trying_to_write(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()
+class TextFile:
+    def __init__(self, name: Path | str, file: BinaryIO, sink: Callable[[TextIO], Sink]) -> None:
+        """`file` has no buffer."""
+        self._name, self._file, self._rendered = name, file, Rendered(sink)
+        self._broken = False
+
+    def write(self, source: Source, record: Record) -> None:
+        self._append(self._rendered.add(record))
+
+    def close(self) -> None:
+        with trying_to_write(self._name), self._file:
+            if not self._broken:
+                self._append(self._rendered.end())
+
+    def _append(self, data: bytes) -> None:
+        done = 0
+        with trying_to_write(self._name):
+            try:
+                while done < len(data):
+                    done += os.write(self._file.fileno(), data[done:])
+            except OSError:
+                self._broken = True
+                with suppress(OSError):  # a pipe cannot take anything back
+                    if done:
+                        self._file.truncate(self._file.seek(-done, os.SEEK_CUR))
+                raise
 
 
-def _touch_and_leave(path: Path) -> None:
-    """Permissions alone miss read-only mounts, overlong names and files open in a spreadsheet."""
-    if not path.parent.is_dir():
-        raise SetupError(f"{path}: there is no folder {path.parent}")
-    if not path.exists():
-        target = Path(os.path.realpath(path))
-        target.touch(exist_ok=False)
-        target.unlink()
-    elif not path.is_fifo():  # closing one would end its reader
-        path.open("a").close()
+def open_file(path: Path, *, overwrite: bool, updates: bool) -> OutputFile:
+    if format_of(path) == PDF:
+        from streamocr.pipeline.sinks.searchable import PdfFile  # slow to import
+
+        return PdfFile(path, overwrite)
+    kind = FORMATS[format_of(path)]
+    sink = partial(JsonLines, updates=updates) if kind is JSON_LINES else kind.sink
+    with trying_to_write(path):
+        return TextFile(path, path.open("wb" if overwrite else "xb", buffering=0), sink)
 
 
-@contextmanager
-def _trying_to_write(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SetupError(f"{path} cannot be written: {error.strerror}") from error
-
-
-@contextmanager
-def open_outputs(
-    paths: Sequence[Path], *, overwrite: bool, updates: bool
-) -> Iterator[Callable[[Record], None]]:
-    """Gives the function that writes a record everywhere. No paths means standard output.
-
-    A file is opened when there is something for it, so a run in which all fails leaves it be.
-    """
-    outputs: list[tuple[Sink, TextIO]] = []
-    unopened, failed = list(paths), False
-    if not paths:
-        out = sys.stdout
-        sink = PlainText(out, labelled=True) if out.isatty() else JsonLines(out, updates)
-        outputs.append((sink, out))
-
-    def open_files(*, for_error: bool) -> None:
-        for path in list(unopened):
-            kind = FORMATS[format_of(path)]
-            if for_error and kind is not JSON_LINES:
-                continue
-            unopened.remove(path)
-            mode: Literal["w", "x"] = "w" if overwrite else "x"
-            file = stack.enter_context(path.open(mode, encoding="utf-8", newline=""))
-            sink = JsonLines(file, updates) if kind is JSON_LINES else kind.sink(file)
-            outputs.append((stack.enter_context(closing(sink)), file))
-
-    def write(record: Record) -> None:
-        nonlocal failed
-        failed |= isinstance(record, Error)
-        open_files(for_error=isinstance(record, Error))
-        for sink, file in outputs:
-            sink.write(record)
-            file.flush()
-
-    with ExitStack() as stack:
-        yield write
-        open_files(for_error=failed)
+def standard_output(updates: bool) -> OutputFile:
+    """Text for a person, and JSON Lines for a program."""
+    file = io.FileIO(sys.stdout.fileno(), "w", closefd=False)
+    if file.isatty():
+        return TextFile("standard output", file, partial(PlainText, labelled=True))
+    return TextFile("standard output", file, partial(JsonLines, updates=updates))

@@ -10,9 +10,8 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from streamocr.pipeline.records import Checkpoint, Record, Span
-from streamocr.pipeline.sinks.text import clock, printable
-from streamocr.stages.ocr.geometry import Quad, Rect
-from streamocr.stages.ocr.order import reading_order
+from streamocr.pipeline.sinks.text import as_rows, clock, printable
+from streamocr.stages.ocr.geometry import Quad
 
 # Cues wait for the open spans in them to end, as their text may improve, but not for a logo.
 PATIENCE = 30.0
@@ -34,27 +33,8 @@ def cues(spans: Sequence[Span], start: float, end: float) -> Iterator[Cue]:
         while waiting and waiting[-1].start <= begin:
             shown.append(waiting.pop())
         if shown := [span for span in shown if span.end >= finish]:
-            yield Cue(begin, finish, _rows(shown, (begin + finish) / 2))
-
-
-def _rows(spans: Sequence[Span], time: float) -> tuple[str, ...]:
-    """Spans that stand side by side are one line."""
-    boxes = [box_at(span, time) for span in spans]
-    order = reading_order(boxes, [span.text for span in spans])
-    rows = [spans[order[0]].text]
-    for before, index in pairwise(order):
-        if _side_by_side(boxes[before], boxes[index]):
-            rows[-1] += f" {spans[index].text}"
-        else:
-            rows.append(spans[index].text)
-    return tuple(rows)
-
-
-def _side_by_side(one: Quad, other: Quad) -> bool:
-    first, second = Rect.around(one), Rect.around(other)
-    across, down = np.abs(np.subtract(first.centre, second.centre))
-    level = down < min(first.height, second.height) / 2
-    return bool(level and across > max(first.width, second.width) / 2)
+            boxes = [box_at(span, (begin + finish) / 2) for span in shown]
+            yield Cue(begin, finish, tuple(as_rows(boxes, [span.text for span in shown])))
 
 
 class Subtitles:
@@ -121,7 +101,7 @@ class Subtitles:
 def box_at(span: Span, time: float) -> Quad:
     """Rolling lines are all read in one place, so their boxes alone give no order."""
     box, (first, last) = np.array(span.box, float), np.array(span.path)
-    progress = (time - span.start) / (span.end - span.start)
+    progress = (time - span.start) / (span.end - span.start or 1)
     moved: Quad = box - box.mean(axis=0) + first + (last - first) * progress
     return moved
 

@@ -2,10 +2,16 @@
 
 import json
 import re
+from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Protocol, TextIO
 
+import numpy as np
+
 from streamocr.pipeline.records import UPDATES, Frame, Open, Record, Span, to_json
+from streamocr.stages.ocr.geometry import Quad, Rect
+from streamocr.stages.ocr.order import rows_of
 
 
 class Sink(Protocol):
@@ -35,10 +41,39 @@ def result_of(frame: Frame) -> list[str]:
     return [json.dumps(frame.result, ensure_ascii=False)] * given
 
 
-def _contents(frame: Frame) -> list[str]:
+def contents(frame: Frame) -> list[str]:
     """A line that was detected but not read is given as its corners."""
     lines = [line.text or " ".join(f"{x},{y}" for x, y in line.box) for line in frame.lines]
     return lines or result_of(frame)
+
+
+def _rows(frame: Frame) -> list[str]:
+    """What stands side by side in a block is one line, with a tab between a table's cells."""
+    if not frame.blocks:
+        return list(map(printable, contents(frame)))
+    rows: list[str] = []
+    for block in frame.blocks:
+        if block.rows:
+            rows += ("\t".join(map(printable, row)) for row in block.rows)
+        else:
+            lines = [frame.lines[at] for at in block.lines]
+            quads = [np.array(line.box, float) for line in lines]
+            rows += map(printable, as_rows(quads, [line.text for line in lines]))
+    return rows
+
+
+def as_rows(quads: Sequence[Quad], texts: Sequence[str]) -> list[str]:
+    if len(texts) == 1:
+        return list(texts)
+    rows = []
+    for row in rows_of(quads, texts):
+        rows.append(texts[row[0]])
+        for before, at in pairwise(row):
+            if Rect.around(quads[at]).share_in(Rect.around(quads[before])) > 0.5:
+                rows.append(texts[at])  # captions that roll up are all read in one place
+            else:
+                rows[-1] += f" {texts[at]}"
+    return rows
 
 
 class JsonLines:
@@ -70,15 +105,15 @@ class PlainText:
             page = f" (page {record.index + 1})" if record.index else ""
             where = page if record.time is None else f" at {clock(record.time)}"
             self._begin(record.source + where)
-            lines = _contents(record) or ["(no text)"] * self._labelled
+            lines = _rows(record) or ["(no text)"] * self._labelled
         elif isinstance(record, Span):
             if self._heading != record.source:
                 self._begin(record.source)
             times = f"{clock(record.start)} - {clock(record.end)}  "
-            lines = [times * self._labelled + record.text]
+            lines = [times * self._labelled + printable(record.text)]
         else:
             return
-        self._file.writelines(printable(line) + "\n" for line in lines)
+        self._file.writelines(line + "\n" for line in lines)
 
     def close(self) -> None:
         pass
@@ -89,7 +124,7 @@ class PlainText:
         if isinstance(record, Open):
             self._on_screen[record.source, record.id] = record.text
         label = f"{since.astimezone():%H:%M:%S}  {record.source}  "
-        return [] if given == record.text else [label * self._labelled + record.text]
+        return [] if given == record.text else [printable(label * self._labelled + record.text)]
 
     def _begin(self, heading: str) -> None:
         if self._heading is not None:

@@ -32,7 +32,7 @@ def test_a_pipe_gets_json_lines_and_a_failure_sets_the_status():
     result = streamocr("run", RECEIPT, "missing.png", TRAIN, "--stats")
     frame, error, *spans = parsed(result.stdout)
     assert result.returncode == 1
-    assert list(frame) == ["type", "source", "index", "time", "width", "height", "lines"]
+    assert " ".join(frame) == "type source index time width height lines blocks"
     assert (error["type"], error["source"], error["code"]) == ("error", "missing.png", "not_found")
     assert [(span["start"], span["end"]) for span in spans] == [
         (0.4, 2),

@@ -35,7 +35,8 @@ def scans(tmp_path, monkeypatch):
 
 def sources(inputs, output, overwrite=True):
     settings = load_settings(None, {"outputs": [output]})
-    with planned(inputs, settings, set(), RunOptions(None, overwrite, False, False)) as plan:
+    options = RunOptions(None, overwrite, updates=False, stats=False, retry=False)
+    with planned(inputs, settings, set(), options) as plan:
         return [source.name for source in plan.sources()]
 
 

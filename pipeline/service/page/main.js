@@ -42,7 +42,8 @@ const button = (label, action, className = "") =>
 
 function jobItem(job) {
   const active = ["queued", "running"].includes(job.state);
-  const formats = ["txt", "jsonl", "csv", ...(job.unit === "seconds" ? ["srt"] : [])];
+  const own = job.unit === "seconds" ? ["srt", "ass"] : ["pdf"];
+  const formats = ["txt", "md", "jsonl", "csv", ...own];
   const actions = active
     ? [element("progress"), button("Cancel", () => call(`v1/jobs/${job.id}`, { method: "DELETE" }))]
     : formats.map((format) => button(format, () => download(job, format)));
@@ -52,12 +53,14 @@ function jobItem(job) {
     { id: `job-${job.id}` },
     element("div", { className: "row" }, name, ...actions, span(`badge ${job.state}`, job.state)),
     job.error && span("failed", job.error),
+    job.warning && span("failed", job.warning),
   );
 }
 
 function showJobs(jobs) {
   // Progress is set apart, or a button would be redrawn under the pointer.
-  const steady = ({ id, source, state, unit, error }) => ({ id, source, state, unit, error });
+  const steady = ({ id, source, state, unit, error, warning }) =>
+    ({ id, source, state, unit, error, warning });
   showList($("jobs"), jobs.map(steady), jobItem);
   for (const { id, progress } of jobs.filter((job) => job.progress !== null)) {
     $(`job-${id}`).querySelector("progress")?.setAttribute("value", progress);

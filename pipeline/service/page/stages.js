@@ -23,8 +23,9 @@ export function showStages(now) {
 
 function shares(scope, then, now) {
   // `execute` only queues a run, so the device's own time stands for it.
-  const busy = ({ stats }, name) =>
-    name === "execute" ? stats.scopes[scope].device_busy : stats.scopes[scope].stages[name].busy;
+  // A scope that was loaded later is missing from `then`.
+  const busy = ({ stats: { scopes } }, name) =>
+    (name === "execute" ? scopes[scope]?.device_busy : scopes[scope]?.stages[name].busy) ?? 0;
   const seconds = now.uptime - then.uptime || Infinity;
   return Object.entries(now.stats.scopes[scope].stages).map(([name, { queued }]) => {
     const share = Math.min((busy(now, name) - busy(then, name)) / seconds, 1);

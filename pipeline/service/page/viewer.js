@@ -93,7 +93,10 @@ function rowsOf(record, paged) {
   if (record.type === "span") return [{ ...record, record, place: clock(record.start) }];
   if (record.type !== "frame") return [];
   const place = record.time === null ? paged && `p. ${record.index + 1}` : clock(record.time);
-  const lines = record.lines.length ? record.lines : [{ text: "No text", kind: "faint" }];
+  const unread = (record.unread ?? []).map((box) => ({ box, text: "Not read", kind: "faint" }));
+  const lines = [...record.lines, ...unread];
+  if (record.warning) lines.unshift({ text: record.warning, kind: "failed" });
+  if (!lines.length) lines.push({ text: "No text", kind: "faint" });
   return lines.map((line) => ({ ...line, record, place }));
 }
 
@@ -101,7 +104,8 @@ function draw({ width, height }, rows, chosen) {
   const boxes = shape("svg", { viewBox: `0 0 ${width} ${height}` });
   for (const row of rows.filter(({ box }) => box)) {
     const box = shape("polygon", { points: row.box.join(" "), class: row === chosen && "chosen" });
-    box.append(Object.assign(shape("title"), { textContent: `${row.text} (${row.score})` }));
+    const textContent = row.score === undefined ? row.text : `${row.text} (${row.score})`;
+    box.append(Object.assign(shape("title"), { textContent }));
     box.onclick = () => row.node?.focus();
     boxes.append(box, lettering(row));
   }
