@@ -251,7 +251,7 @@ class Tracker:
 
     def _begin(self, track: Track, replaced: Sequence[Track]) -> None:
         still = [old for old in replaced if not old.moving]
-        if track.is_promising:
+        if track.is_promising or (track.is_legible and any(old.announced for old in still)):
             first, quad = self._traced_back(track, may_move=not still)
             track.came_from(first, quad)
             if track.moving:

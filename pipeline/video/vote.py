@@ -158,12 +158,15 @@ def voted(
     result: list[Letter] = []
     edits, weight = aligned(old, new), new[0].joined if new else 0.0
     against = 0.0  # what an insertion has cost the next character's lead
+    filled = hole = False  # whether only the new, or only the old, has the character before
     for edit, following in zip(edits, [*edits[1:], None], strict=True):
         letters, cost = [], 0.0
         if edit in taken:
             letters = list(edit.new)
         elif edit.old and edit.new:
             letters = [_contested(edit.old[0], edit.new[0], weight)]
+            if filled or hole:  # a covered character reads as a space
+                letters[0] = letters[0]._replace(space=(edit.new if filled else edit.old)[0].space)
         elif edit.is_caret:
             pass
         elif edit.old:
@@ -184,6 +187,7 @@ def voted(
         if letters and against:
             letters[0] = letters[0]._replace(joined=letters[0].joined - against)
         result, against = result + letters, cost
+        filled, hole = bool(letters and not edit.old), bool(letters and not edit.new)
     return result
 
 
