@@ -6,6 +6,7 @@ import anyio
 from anyio.abc import TaskStatus
 
 from streamocr.pipeline.engine.concurrency import Stop
+from streamocr.pipeline.records import LANGUAGE
 from streamocr.pipeline.service.logs import event
 from streamocr.pipeline.service.queues import about
 from streamocr.pipeline.sources.inputs import Source
@@ -42,7 +43,7 @@ class Cameras:
             event("camera started", **about(job))
             await self._runner.run(job, source, Stop())
             last = await self._store.read(records.latest, job.number, 1)
-            errors = (it.message for it in last if it.type == "error" and it.code != jobs.NOTICE)
+            errors = (it.message for it in last if it.type == "error" and it.code != LANGUAGE)
             error = next(errors, None)
             cause = self._endings[job.id] = error or "the stream has ended"
             event("camera ended", logging.WARNING, **about(job), cause=cause)

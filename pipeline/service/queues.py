@@ -56,7 +56,9 @@ class Queues:
             before, now = now, await self._store.read(jobs.numbered, job.number)
             setbacks = 1 + setbacks * (now is not None and now.cursor == before.cursor)
             if now:
-                cause = {"error": now.error} if now.error else {}
+                cause = (
+                    {"warning" if now.state == "done" else "error": now.error} if now.error else {}
+                )
                 level = logging.WARNING if now.error else logging.INFO
                 event(f"job {now.state}", level, **about(job), records=now.records, **cause)
         del self._running[job.number]

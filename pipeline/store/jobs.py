@@ -11,7 +11,7 @@ from sqlite3 import Connection, Row
 from typing import Any, Literal, cast
 
 from streamocr.pipeline.read.cursor import START, Cursor, Step
-from streamocr.pipeline.records import Checkpoint, Error, Record, from_json, to_json
+from streamocr.pipeline.records import LANGUAGE, Checkpoint, Error, Record, from_json, to_json
 from streamocr.pipeline.sources.progress import Progress
 from streamocr.pipeline.store import records
 from streamocr.pipeline.store.crashes import Death, Strikes
@@ -23,8 +23,6 @@ State = Literal["queued", "running", "done", "failed", "cancelled"]
 MOST_STRIKES = 3
 NOT_THE_FILES_FAULT = ("failed", "crashed")
 """Codes after which another try may succeed."""
-NOTICE = "language"
-"""The code of an error that fails no job, and is stored once for each."""
 
 
 @dataclass(frozen=True)
@@ -225,12 +223,13 @@ def _note(db: Connection, job: Job, code: str, message: str) -> None:
     db.execute(
         """UPDATE jobs SET error_code = ?, error = ?
            WHERE number = ? AND (error_code IS NULL OR error_code = ?)""",
-        (code, storable(message), job.number, NOTICE if code != HOST else None),
+        (code, storable(message), job.number, LANGUAGE if code != HOST else None),
     )
 
 
 def _is_notice(record: Record) -> bool:
-    return isinstance(record, Error) and record.code == NOTICE
+    """It fails no job, and is stored once for each."""
+    return isinstance(record, Error) and record.code == LANGUAGE
 
 
 def _has_notice(db: Connection, job: Job) -> bool:
@@ -244,7 +243,7 @@ def finish(db: Connection, job: Job, last: Step, progress: Progress | None = Non
                state = iif(error_code != :notice, 'failed', 'done'),
                done = iif(error_code != :notice, done, coalesce(total, done))
                WHERE number = :job""",
-            {"now": time.time(), "notice": NOTICE, "job": job.number},
+            {"now": time.time(), "notice": LANGUAGE, "job": job.number},
         )
     return running
 
