@@ -6,13 +6,19 @@ from functools import partial
 from streamocr.pipeline.engine.concurrency import gather
 from streamocr.pipeline.read.inference import inferred
 from streamocr.pipeline.read.page import laid_out
-from streamocr.pipeline.read.picture import PictureReader
+from streamocr.pipeline.read.picture import MOST_LINES, PictureReader, unread_in
 from streamocr.pipeline.records import Frame
 from streamocr.pipeline.regions import areas_of, outside
 from streamocr.stages.ocr import scaling
+from streamocr.stages.ocr.fused import Cutter
 from streamocr.stages.ocr.geometry import Quad, Rect
-from streamocr.stages.ocr.orientation import ReadLine
+from streamocr.stages.ocr.layout.rules import Rule
+from streamocr.stages.ocr.missed import finds
+from streamocr.stages.ocr.orientation import ReadLine, likeliest
 from streamocr.stages.ocr.paper import inked_areas
+from streamocr.stages.ocr.revision import Revision, revised
+from streamocr.stages.ocr.sheet import Sheet
+from streamocr.stages.ocr.underscores import with_underscores
 from streamocr.stages.shapes.tensors import Array
 
 
@@ -23,18 +29,62 @@ async def read_still(reader: PictureReader, name: str, index: int, picture: Arra
     if not engine.reads_text:
         lines, result = await inferred(engine, picture)
         return frame(lines, result=result)
-    found = await read_areas(reader, picture, areas_of(options.roi or (), Rect.of(picture)))
-    lines, blocks = await engine.threads.run(laid_out, found, bool(options.words))
-    return frame(lines, blocks=blocks)
+    found, rules = await _read(reader, picture, areas_of(options.roi or (), Rect.of(picture)))
+    lines, blocks = await engine.threads.run(laid_out, found, bool(options.words), rules)
+    return frame(lines, blocks=blocks, unread=unread_in(found))
 
 
 async def read_areas(
     reader: PictureReader, picture: Array, areas: Sequence[Rect]
 ) -> list[ReadLine]:
     """Their lines, in no order."""
+    found, _ = await _read(reader, picture, areas)
+    return found
+
+
+async def _read(
+    reader: PictureReader, picture: Array, areas: Sequence[Rect]
+) -> tuple[list[ReadLine], list[Rule]]:
+    run, options = reader.engine.threads.run, reader.options
     quads = [quad for it in await gather(partial(_find, reader, picture), areas) for quad in it]
-    quads = outside(reader.options.ignore or (), Rect.of(picture), quads)
-    return await reader.legible(picture, await reader.recognize(picture, quads))
+    quads = outside(options.ignore or (), Rect.of(picture), quads)
+    if not 0 < len(quads) <= MOST_LINES:
+        return await reader.recognize(picture, quads), []
+    quads = list(map(likeliest, quads)) if options.recognizer.rotations else quads
+    cutter, quads = await run(_cut, picture, quads)
+    found = await reader.recognize(picture, quads)
+    sheet, proposed = await run(_missed, picture, cutter, found, options.recognizer.min_score)
+    revisions = [it for it in proposed if _is_wanted(it, reader, picture, areas)]
+    again = await reader.read(picture, [quad for it in revisions for quad in it.quads])
+    found = await run(lambda: with_underscores(sheet, revised(found, revisions, again)))
+    return await reader.legible(picture, found), sheet.rules()
+
+
+def _cut(picture: Array, quads: Sequence[Quad]) -> tuple[Cutter, list[Quad]]:
+    cutter = Cutter(Sheet.of(picture, quads), quads)
+    return cutter, cutter.cut(quads)
+
+
+def _missed(
+    picture: Array, cutter: Cutter, found: Sequence[ReadLine], least_score: float
+) -> tuple[Sheet, list[Revision]]:
+    sheet = cutter.sheet
+    read = {at: line.quad for at, line in enumerate(found) if line.reading.score >= least_score}
+    if not read:
+        return sheet, []
+    if 2 * len(sheet.level_boxes(read)) < len(read):  # the page has proved to be upside down
+        sheet = Sheet.of(picture, list(read.values()))
+    return sheet, [part for revision in finds(sheet, read) for part in cutter.parts(revision)]
+
+
+def _is_wanted(
+    revision: Revision, reader: PictureReader, picture: Array, areas: Sequence[Rect]
+) -> bool:
+    quads = revision.quads
+    within = all(any(Rect.around(it).share_in(area) > 0.9 for area in areas) for it in quads)
+    return within and len(outside(reader.options.ignore or (), Rect.of(picture), quads)) == len(
+        quads
+    )
 
 
 async def _find(reader: PictureReader, picture: Array, area: Rect) -> list[Quad]:

@@ -28,7 +28,7 @@ def words_of(line: ReadLine) -> list[ReadLine]:
         words.append(Reading(text, reading.scores[own], places[own]))
     extents = np.array([(min(word.places), max(word.places)) for word in words])
     edges = _widened(extents, REACH / aspect(quad))
-    return [ReadLine(_part(quad, *pair), word) for pair, word in zip(edges, words, strict=True)]
+    return [ReadLine(part_of(quad, *pair), word) for pair, word in zip(edges, words, strict=True)]
 
 
 def _widened(extents: Array, reach: float) -> Array:
@@ -42,7 +42,8 @@ def _widened(extents: Array, reach: float) -> Array:
     return edges
 
 
-def _part(quad: Quad, start: float, end: float) -> Quad:
+def part_of(quad: Quad, start: float, end: float) -> Quad:
+    """From `start` to `end`, in shares of its length."""
     lefts, along = quad[[0, 0, 3, 3]], quad[[1, 1, 2, 2]] - quad[[0, 0, 3, 3]]
     corners: Quad = lefts + along * np.array([start, end, end, start])[:, None]
     return corners
