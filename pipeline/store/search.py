@@ -6,12 +6,15 @@ character and two neighbours are both a trigram.
 """
 
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from sqlite3 import Connection, Row
 
-from streamocr.pipeline.records import Box, Frame, Open, Record, Span, from_json
+from streamocr.pipeline.records import Box, Frame, Line, Open, Record, Span, from_json
 from streamocr.stages.errors import ConfigError
+from streamocr.stages.ocr.layout.wording import is_split
 
 LONGEST_QUERY = 200
 
@@ -44,7 +47,23 @@ def fold(text: str) -> str:
 
 
 def folded_text(record: Record) -> str | None:
-    return fold(record.text) or None if isinstance(record, Frame | Span | Open) else None
+    """It is stored beside the record, as the index can only forget the very text it was given."""
+    if not isinstance(record, Frame | Span | Open):
+        return None
+    joins = [join for _, join in _joins(record)] if isinstance(record, Frame) else []
+    return fold("\n".join([record.text, *joins])) or None
+
+
+def _joins(frame: Frame) -> Iterator[tuple[tuple[int, int], str]]:
+    """Each word that was split over two lines, whole, after the numbers of those lines."""
+    for block in frame.blocks or ():
+        for upper, lower in pairwise(block.lines):
+            head = frame.lines[upper].text.rpartition(" ")[2]
+            tail = frame.lines[lower].text.partition(" ")[0]
+            # The hyphen may be the word's own, as in "well-known".
+            forms = [head + tail, head[:-1] + tail] if is_split(head) else [head + tail]
+            if any(form in block.text for form in forms):
+                yield (upper, lower), " ".join(forms)
 
 
 def index(db: Connection, number: int | None, folded: str | None) -> None:
@@ -87,10 +106,19 @@ def _term(word: str) -> str:
     return '"' + trigrams.replace('"', '""') + '"'
 
 
+def _holding(frame: Frame, words: set[str]) -> list[Line]:
+    texts = [fold(line.text) for line in frame.lines]
+    numbers = {at for at, text in enumerate(texts) if any(word in text for word in words)}
+    for pair, join in _joins(frame):
+        if any(word in fold(join) and all(word not in texts[at] for at in pair) for word in words):
+            numbers.update(pair)
+    return [frame.lines[at] for at in sorted(numbers)]
+
+
 def _hit(row: Row, words: set[str]) -> Hit:
     record, origin = from_json(row["json"]), (row["number"], row["id"], row["source"])
     if isinstance(record, Frame):
-        lines = [line for line in record.lines if any(word in fold(line.text) for word in words)]
+        lines = _holding(record, words)
         text, boxes = "\n".join(line.text for line in lines), tuple(line.box for line in lines)
         page = record.index + 1 if record.time is None else None
         return Hit(*origin, text, boxes, page, record.time, None, record.shown_at)
