@@ -23,13 +23,15 @@ HEIGHT = 48
 SOFTNESS = 0.045  # heights of the line
 STEP = 8  # columns of input for each step of output
 BLANK = 0
+LONGEST_STACK = 5  # times its width
 OUTPUTS = ("classes", "score", "space")
 # A space can stand at any step of a gap, so its probability is spread thin and blanks outvote it.
 LIKELY_SPACE = 0.15
 MID_GREY = (128, 128, 128)  # the padding that the networks were trained with
 
 ARABIC_LETTERS = "\u0621-\u065f\u066e-\u06d3\ufb50-\ufdff\ufe70-\ufefc"
-RIGHT_TO_LEFT = re.compile(f"[{ARABIC_LETTERS}]")
+HEBREW_LETTERS = "\u05d0-\u05f2\ufb1d-\ufb4f"  # they come from PDFs
+RIGHT_TO_LEFT = re.compile(f"[{ARABIC_LETTERS}{HEBREW_LETTERS}]")
 
 
 class Crop(NamedTuple):
@@ -77,6 +79,8 @@ class Recognition:
             scores,
             places,
         )
+        if in_pixels > Sign.GARBLED and _may_be_stacked(crop.quad):
+            in_pixels = Sign.GARBLED
         return reading._replace(sign=max(in_pixels, sign_in_words(text, self._letters)))
 
     @cached_property
@@ -103,6 +107,12 @@ class Recognition:
             tuple(best[at] for at in inked),
             tuple(places[at] for at in inked),
         )
+
+
+def _may_be_stacked(quad: Quad) -> bool:
+    """A short box that runs up or down may hold level words, one above the other."""
+    across, down = np.abs(quad[1] - quad[0])
+    return bool(down > across) and aspect(quad) < LONGEST_STACK
 
 
 def _straightened(picture: Array, quad: Quad) -> Array:

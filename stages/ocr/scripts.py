@@ -10,7 +10,7 @@ from streamocr.stages.shapes.tensors import Array
 POOR, SURE, USUAL = 0.8, 0.9, 0.93  # scores; clean print in a known script has more
 SPARSE = 0.4  # characters in one height; even square Chinese ones are twice as many
 # The least of each kind. Blur in a known script gives doubtful characters more often than blanks.
-SKIPPED = Lettering(length=1.8, share=0.4, sharpness=0.3)
+SKIPPED = Lettering(length=2.0, share=0.4, sharpness=0.3)
 SKIPPED_BLURRED = SKIPPED._replace(sharpness=0.2)
 SKIPPED_WORDS = Lettering(length=2.5, share=0.0, sharpness=0.3)
 MISREAD = Lettering(length=2.0, share=0.5, sharpness=0.3)
