@@ -89,8 +89,8 @@ class Characters:
         numbers = np.searchsorted(starts, firsts)[owners]
         before = np.where(np.isin(letters, ["\r", "\n"]), "\n", np.where(blank, " ", ""))
         indices = places.tolist()
-        unmapped = np.array(self._each(_is_unmapped, indices), bool)
-        known = np.where(unmapped, UNKNOWN, letters[places])
+        fonts = np.array([run.font for run in runs])[numbers]
+        known = np.where(self._unmapped(places, fonts), UNKNOWN, letters[places])
         boxes = self._ink(indices), self._cells(indices)
         return Glyphs(known, np.roll(before, 1)[places], *boxes, numbers), runs
 
@@ -107,6 +107,13 @@ class Characters:
         codes[(codes >= 0x1C) & (codes <= 0x1F)] = ord(UNKNOWN)
         letters: Array = codes.astype(np.uint32).view("U1")
         return letters
+
+    def _unmapped(self, places: Array, fonts: Array) -> Array:
+        """Where the font names no character, and PDFium gives the glyph's number instead."""
+        keys = fonts << 32 | self._codes[places]
+        _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        unmapped: Array = np.array(self._each(_is_unmapped, places[firsts].tolist()), bool)[kinds]
+        return unmapped
 
     def _run(self, index: int, handle: int) -> Run:
         matrix, x, y = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()

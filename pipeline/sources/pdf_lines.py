@@ -3,12 +3,11 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from streamocr.pipeline.sources.pdf_glyphs import Glyphs, Run
-from streamocr.stages.ocr.geometry import Quad
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.ocr.recognition import RIGHT_TO_LEFT, Reading, logical_order
 from streamocr.stages.shapes.tensors import Array
@@ -55,25 +54,36 @@ class Setting:
         self._gaps = np.maximum(
             self._starts - np.roll(self._ends, 1), np.roll(self._starts, 1) - self._ends
         )
+        apart = (glyphs.before == "\n") & (self._gaps > NARROWEST_SPACE * self.sizes)
+        self._spaced = np.char.add(
+            np.where(apart | (glyphs.before == " "), " ", ""), glyphs.letters
+        )
 
-    def lines(self, breaks: Array) -> Iterator[Array]:
+    def lines(self, breaks: Array) -> list[Array]:
         """The glyphs of each. A line ends at a wide gap, and before any glyph in `breaks`."""
-        for row in np.split(np.arange(len(breaks)), np.flatnonzero(self._new_row() | breaks)):
-            if len(row):
-                yield from self._pieces(row)
+        rows = np.cumsum(self._new_row() | breaks)
+        # All rows end to end, each from the left: Arabic and Hebrew come in another order.
+        shift = rows * 2 * (np.ptp([self._starts, self._ends]) + self.sizes.max())
+        across = np.argsort(self._starts + shift, kind="stable")
+        starts, ends = (self._starts + shift)[across], (self._ends + shift)[across]
+        wide = starts[1:] - np.maximum.accumulate(ends)[:-1] > WIDEST_SPACE * self.sizes[across[1:]]
+        return [np.sort(line) for line in np.split(across, np.flatnonzero(wide) + 1)]
 
-    def read(self, line: Array) -> ReadLine:
-        letters, before = self._accented(line), self.glyphs.before[line]
-        apart = self._gaps[line] > NARROWEST_SPACE * self.sizes[line]
-        spaces = np.where((before == " ") | ((before == "\n") & apart), " ", "")
-        text = "".join(np.char.add(spaces, letters).tolist()).strip()
+    def read(self, lines: Sequence[Array]) -> list[ReadLine]:
+        order, firsts = np.concatenate(lines), np.cumsum([0, *map(len, lines[:-1])])
+        starts = np.minimum.reduceat(self._starts[order], firsts)
+        ends = np.maximum.reduceat(self._ends[order], firsts)
+        readings = map(self._reading, lines, starts.tolist(), ends.tolist())
+        return list(map(ReadLine, self._quads(lines, starts, ends), readings))
+
+    def _reading(self, line: Array, start: float, end: float) -> Reading:
+        text = "".join(self._spaced[line].tolist()).strip()
         if _runs_from_the_right(text):
             line, text = self._from_the_right(line)
-            letters = self.glyphs.letters[line]
-        start, end = self._starts[line].min(), self._ends[line].max()
-        places = (self._centres[line] - start) / (end - start or 1)
-        each = tuple(np.repeat(places, np.char.str_len(letters)).tolist())
-        return ReadLine(self._quad(line, start, end), Reading(text, (1.0,) * len(each), each))
+        elif not ACCENTS.keys().isdisjoint(text):
+            line, text = self._accented(line)
+        places = ((self._centres[line] - start) / (end - start or 1)).tolist()
+        return Reading(text, (1.0,) * len(places), tuple(places))
 
     def _from_the_right(self, line: Array) -> tuple[Array, str]:
         """PDFium's order is wrong round numbers and Latin words, so it is worked out afresh."""
@@ -113,31 +123,30 @@ class Setting:
         new: Array = turned | ~(level | beside)
         return new
 
-    def _pieces(self, row: Array) -> list[Array]:
-        """Gaps are sought from the left, as Arabic and Hebrew come in another order."""
-        across = row[np.argsort(self._starts[row], kind="stable")]
-        gaps = self._starts[across[1:]] - np.maximum.accumulate(self._ends[across])[:-1]
-        wide = np.flatnonzero(gaps > WIDEST_SPACE * self.sizes[across[1:]])
-        return [np.sort(piece) for piece in np.split(across, wide + 1)]
+    def _accented(self, line: Array) -> tuple[Array, str]:
+        """The glyphs that are left, and their text."""
+        letters, spaced = (
+            self.glyphs.letters,
+            dict(zip(line, self._spaced[line].tolist(), strict=True)),
+        )
+        bases = line[np.char.isalpha(letters[line]) & ~np.isin(letters[line], list(ACCENTS))]
+        for accent in line[np.isin(letters[line], list(ACCENTS))]:
+            middle = self._centres[accent]
+            for base in bases[(self._starts[bases] < middle) & (middle < self._ends[bases])][:1]:
+                letter = spaced[base][-1].replace("\u0131", "i") + ACCENTS[letters[accent]]
+                if len(whole := unicodedata.normalize("NFC", letter)) == 1:
+                    spaced[base] = spaced.get(min(base, accent), " ")[:-1] + whole
+                    del spaced[accent]
+        return np.array(list(spaced)), "".join(spaced.values()).strip()
 
-    def _accented(self, line: Array) -> Array:
-        letters = self.glyphs.letters[line].tolist()
-        for at in [at for at, letter in enumerate(letters) if letter in ACCENTS]:
-            middle = self._centres[line[at]]
-            for base in np.flatnonzero((self._starts[line] < middle) & (middle < self._ends[line])):
-                if letters[base].isalpha() and letters[base] not in ACCENTS and letters[at]:
-                    whole = letters[base].replace("\u0131", "i") + ACCENTS[letters[at]]
-                    letters[base], letters[at] = unicodedata.normalize("NFC", whole), ""
-        return np.array(letters)
-
-    def _quad(self, line: Array, start: float, end: float) -> Quad:
-        """As tall as the line's usual glyph, whatever its initials and indices."""
-        usual = line[np.argsort(self.sizes[line], kind="stable")[len(line) // 2]]
-        middle, half = self._middles[usual], HEIGHT * self.sizes[usual] / 2
-        top, bottom = middle - half, middle + half
-        corners = np.array([(start, top), (end, top), (end, bottom), (start, bottom)])
-        quad: Quad = (corners @ np.array(_axes(self._angles[usual]))).astype(np.float32)
-        return quad
+    def _quads(self, lines: Sequence[Array], starts: Array, ends: Array) -> Array:
+        """Each is as tall as its line's usual glyph, whatever its initials and indices."""
+        usual = [line[self.sizes[line].argsort(kind="stable")[len(line) // 2]] for line in lines]
+        middles, halves = self._middles[usual], HEIGHT * self.sizes[usual] / 2
+        tops, bottoms = middles - halves, middles + halves
+        corners = np.array([(starts, tops), (ends, tops), (ends, bottoms), (starts, bottoms)])
+        quads: Array = corners.transpose(2, 0, 1) @ np.stack(_axes(self._angles[usual]), axis=1)
+        return quads.astype(np.float32)
 
 
 def _runs_from_the_right(text: str) -> bool:

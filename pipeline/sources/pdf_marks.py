@@ -17,18 +17,18 @@ SHORTEST_DOWN = 14
 SMALLEST_MARK = 30  # in area: less than a digit of six points
 LARGEST_COVER = 50  # a line of text hides what is under it, and a watermark does not
 MARGIN = 26
+BORDER = 6
 
 MOST_AREAS = 6
 
 
 def rules_and_areas(sketch: Array, lines: Sequence[Quad]) -> tuple[list[Rect], list[Rect]]:
     """In the page's full size. The areas hold all but rules, flat fills and what `lines` cover."""
-    upright, level = (differing(sketch[1:, 1:], it) for it in (sketch[1:, :-1], sketch[:-1, 1:]))
-    left, top, width, height = cv2.boundingRect(cv2.bitwise_or(upright, level))
-    if not width:
+    inked = _inked(sketch)
+    if not inked.area:
         return [], []
-    inked = Rect(left, top, left + width, top + height)
-    upright, level = inked.cut(upright), inked.cut(level)
+    left, top, part = inked.left, inked.top, inked.cut(sketch)
+    upright, level = (differing(part[1:, 1:], it) for it in (part[1:, :-1], part[:-1, 1:]))
     down, across = _opened(upright, STRAIGHT.T), _opened(level, STRAIGHT)
     marks = cv2.bitwise_or(upright - down, level - across)
     for quad in lines:
@@ -38,6 +38,15 @@ def rules_and_areas(sketch: Array, lines: Sequence[Quad]) -> tuple[list[Rect], l
     rules += [it for it in _shapes(down, inked, (1, 3)) if it.height >= 2 * SHORTEST_DOWN]
     thin = [rule for rule in rules if min(rule.width, rule.height) <= 2 * len(STRAIGHT.T)]
     return thin, _areas(_shapes(marks, inked, (3, 7)))
+
+
+def _inked(sketch: Array) -> Rect:
+    """All that is not bare paper, and a little more."""
+    pixels = sketch.view(np.uint32)[..., 0]
+    left, top, width, height = cv2.boundingRect((pixels != pixels[0, 0]).view(np.uint8))
+    if not width or min(pixels.shape) < 2:
+        return Rect(0, 0, 0, 0)
+    return Rect(left, top, left + width, top + height).grown(BORDER, BORDER) & Rect.of(sketch)
 
 
 def _opened(edges: Array, shape: Array) -> Array:

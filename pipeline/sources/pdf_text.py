@@ -38,8 +38,8 @@ def own_text(page: Page, options: ReadOptions, trust: Trust) -> OwnText | None:
     if not kept.any():
         return None
     setting = Setting(_closed_up(glyphs, kept), runs)
-    members = list(setting.lines(breaks=np.diff(np.cumsum(doubted)[kept], prepend=0) > 0))
-    lines = [line for line in map(setting.read, members) if line.reading.text]
+    members = setting.lines(breaks=np.diff(np.cumsum(doubted)[kept], prepend=0) > 0)
+    lines = setting.read(members)
     taken = [runs[at] for at in np.unique(glyphs.runs[trusted])]
     rules, marked = rules_and_areas(page.sketch(without=taken), [line.quad for line in lines])
     areas = [both for one in marked for other in wanted if (both := one & other).area]
@@ -75,7 +75,7 @@ def _samples(
     for font, part in _most_varied(setting.glyphs.letters, fonts, lines).items():
         if _shapes(setting, part) <= proven:
             continue
-        quad, reading = setting.read(part)
+        ((quad, reading),) = setting.read([part])
         area = Rect.around(quad).grown(*[thickness(quad) / 4] * 2) & page.whole
         if area.area and aspect(quad) > NARROWEST * len(part):
             line = ReadLine(quad - np.array(area[:2], np.float32), reading)
