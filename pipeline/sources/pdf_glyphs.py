@@ -14,6 +14,7 @@ from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.shapes.tensors import Array
 
 UNKNOWN = "\ufffd"
+_SYMBOL_BULLET = 0xF0B7  # a private code, which office programs leave in every list
 _LINE_END_HYPHEN = 2  # PDFium's code for it
 
 
@@ -59,8 +60,12 @@ class Glyphs:
     def __len__(self) -> int:
         return len(self.letters)
 
+    @property
+    def centres(self) -> Array:
+        return np.asarray((self.cells[:, :2] + self.cells[:, 2:]) / 2)
+
     def within(self, area: Rect) -> Array:
-        centres = (self.cells[:, :2] + self.cells[:, 2:]) / 2
+        centres = self.centres
         return np.asarray(((centres >= area[:2]) & (centres < area[2:])).all(axis=1))
 
     def __getitem__(self, which: Array) -> "Glyphs":
@@ -99,6 +104,7 @@ class Characters:
         codes = self._codes
         for at in np.flatnonzero(codes == _LINE_END_HYPHEN).tolist():
             codes[at] = ord("-" if raw.FPDFText_IsHyphen(self._text, at) else UNKNOWN)
+        codes[codes == _SYMBOL_BULLET] = ord("\u2022")
         codes[(codes == 0) | (codes > 0x10FFFF)] = ord(UNKNOWN)
         pairs = np.flatnonzero((codes[:-1] >> 10 == 0x36) & (codes[1:] >> 10 == 0x37))
         codes[pairs] = 0x10000 + ((codes[pairs] & 0x3FF) << 10) + (codes[pairs + 1] & 0x3FF)

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamocr.pipeline.sources.pdf_glyphs import Glyphs, Run
+from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.ocr.orientation import ReadLine
-from streamocr.stages.ocr.recognition import RIGHT_TO_LEFT, Reading, logical_order
+from streamocr.stages.ocr.recognition import Reading, logical_order
 from streamocr.stages.shapes.tensors import Array
 
 # In font sizes.
@@ -17,8 +18,12 @@ HEIGHT = 1.15
 MIDDLE = 0.33  # above the baseline
 WIDEST_SPACE = 0.95
 NARROWEST_SPACE = 0.15
+USUAL_SPACE = 0.24
+LEAST_TRACKING = 0.06
 SAME_ROW = 0.6
 
+RIGHT_TO_LEFT = re.compile("(?=[^\\W\\d])[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+ARABIC_LETTER = "\u0628"
 TWINS = str.maketrans("()[]", ")(][")
 FIRST_SQUARE = "\u2e80"  # from here on come the scripts that are also set in columns
 # TeX draws an accent as a character of its own, over its letter.
@@ -38,8 +43,7 @@ class Setting:
         self.glyphs = glyphs
         table = np.array([(*run.origin, run.angle, run.size) for run in runs])[glyphs.runs]
         origins, angles, self.sizes = table[:, :2], table[:, 2], table[:, 3]
-        firsts, lasts = glyphs.cells[:, :2], glyphs.cells[:, 2:]
-        centres = (firsts + lasts) / 2
+        firsts, lasts, centres = glyphs.cells[:, :2], glyphs.cells[:, 2:], glyphs.centres
         in_column = self._in_columns(centres, angles)
         self._angles = angles + in_column * math.pi / 2
         along, across = _axes(self._angles)
@@ -69,12 +73,35 @@ class Setting:
         wide = starts[1:] - np.maximum.accumulate(ends)[:-1] > WIDEST_SPACE * self.sizes[across[1:]]
         return [np.sort(line) for line in np.split(across, np.flatnonzero(wide) + 1)]
 
+    def parted_by(self, rules: Sequence[Rect]) -> Array:
+        """The glyphs that have a rule between them and the one before, as in a tight table."""
+        apart = np.flatnonzero(self._gaps > USUAL_SPACE * self.sizes)
+        here, before = self.glyphs.centres[[apart, apart - 1]]
+        parted = np.zeros(len(self.glyphs), bool)
+        for rule in rules:
+            across = int(rule.width > rule.height)  # the axis on which it is thin
+            middle, start, end = rule.centre[across], rule[1 - across], rule[3 - across]
+            between = (here[:, across] < middle) != (before[:, across] < middle)
+            parted[apart] |= between & (start < here[:, 1 - across]) & (here[:, 1 - across] < end)
+        return parted
+
     def read(self, lines: Sequence[Array]) -> list[ReadLine]:
+        readings = map(self._reading, lines, *self._extents(lines))
+        return list(map(ReadLine, self.quads(lines), readings))
+
+    def quads(self, lines: Sequence[Array]) -> Array:
+        """Each is as tall as its line's usual glyph, whatever its initials and indices."""
+        usual = [line[self.sizes[line].argsort(kind="stable")[len(line) // 2]] for line in lines]
+        middles, halves = self._middles[usual], HEIGHT * self.sizes[usual] / 2
+        (starts, ends), tops, bottoms = self._extents(lines), middles - halves, middles + halves
+        corners = np.array([(starts, tops), (ends, tops), (ends, bottoms), (starts, bottoms)])
+        quads: Array = corners.transpose(2, 0, 1) @ np.stack(_axes(self._angles[usual]), axis=1)
+        return quads.astype(np.float32)
+
+    def _extents(self, lines: Sequence[Array]) -> tuple[Array, Array]:
         order, firsts = np.concatenate(lines), np.cumsum([0, *map(len, lines[:-1])])
         starts = np.minimum.reduceat(self._starts[order], firsts)
-        ends = np.maximum.reduceat(self._ends[order], firsts)
-        readings = map(self._reading, lines, starts.tolist(), ends.tolist())
-        return list(map(ReadLine, self._quads(lines, starts, ends), readings))
+        return starts, np.maximum.reduceat(self._ends[order], firsts)
 
     def _reading(self, line: Array, start: float, end: float) -> Reading:
         text = "".join(self._spaced[line].tolist()).strip()
@@ -82,8 +109,19 @@ class Setting:
             line, text = self._from_the_right(line)
         elif not ACCENTS.keys().isdisjoint(text):
             line, text = self._accented(line)
+        elif 3 * text.count(" ") > len(line) > 4:
+            text = self._without_tracking(line) or text
         places = ((self._centres[line] - start) / (end - start or 1)).tolist()
         return Reading(text, (1.0,) * len(places), tuple(places))
+
+    def _without_tracking(self, line: Array) -> str | None:
+        """PDFium takes the gaps of a word that is spaced out for spaces."""
+        gaps, letters = self._gaps[line[1:]] / self.sizes[line[1:]], self.glyphs.letters[line]
+        least, usual = np.quantile(gaps, (0.2, 0.5))
+        if least < LEAST_TRACKING or usual > USUAL_SPACE or np.char.isalpha(letters).mean() < 0.7:
+            return None
+        spaces = np.where(np.append(0, gaps) > usual + NARROWEST_SPACE, " ", "")
+        return "".join(np.char.add(spaces, letters).tolist())
 
     def _from_the_right(self, line: Array) -> tuple[Array, str]:
         """PDFium's order is wrong round numbers and Latin words, so it is worked out afresh."""
@@ -95,10 +133,12 @@ class Setting:
         for mark in line[is_mark].tolist():
             clusters[np.abs(self._centres[bases] - self._centres[mark]).argmin()].append(mark)
         gaps = self._starts[bases[1:]] - np.maximum.accumulate(self._ends[bases])[:-1]
-        for at in np.flatnonzero(gaps > NARROWEST_SPACE * self.sizes[bases[1:]])[::-1].tolist():
+        gaps, marked = gaps / self.sizes[bases[1:]], self.glyphs.before[bases] != ""
+        spaces = gaps > np.where(marked[1:] | marked[:-1], NARROWEST_SPACE / 2, USUAL_SPACE)
+        for at in np.flatnonzero(spaces)[::-1].tolist():
             clusters.insert(at + 1, [])
         seen = "".join(letters[cluster[0]] if cluster else " " for cluster in clusters)
-        ordered = [clusters[at] for at in logical_order(seen)]
+        ordered = [clusters[at] for at in logical_order(RIGHT_TO_LEFT.sub(ARABIC_LETTER, seen))]
         text = "".join("".join(letters[cluster].tolist()) or " " for cluster in ordered)
         return np.concatenate(list(filter(None, ordered))), _with_brackets_right(text)
 
@@ -138,15 +178,6 @@ class Setting:
                     spaced[base] = spaced.get(min(base, accent), " ")[:-1] + whole
                     del spaced[accent]
         return np.array(list(spaced)), "".join(spaced.values()).strip()
-
-    def _quads(self, lines: Sequence[Array], starts: Array, ends: Array) -> Array:
-        """Each is as tall as its line's usual glyph, whatever its initials and indices."""
-        usual = [line[self.sizes[line].argsort(kind="stable")[len(line) // 2]] for line in lines]
-        middles, halves = self._middles[usual], HEIGHT * self.sizes[usual] / 2
-        tops, bottoms = middles - halves, middles + halves
-        corners = np.array([(starts, tops), (ends, tops), (ends, bottoms), (starts, bottoms)])
-        quads: Array = corners.transpose(2, 0, 1) @ np.stack(_axes(self._angles[usual]), axis=1)
-        return quads.astype(np.float32)
 
 
 def _runs_from_the_right(text: str) -> bool:

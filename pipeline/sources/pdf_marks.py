@@ -15,6 +15,7 @@ STRAIGHT = np.ones((1, 11), np.uint8)  # few letters have no edge that is shorte
 SHORTEST_ACROSS = 30
 SHORTEST_DOWN = 14
 SMALLEST_MARK = 30  # in area: less than a digit of six points
+LARGEST_BULLET = 8
 LARGEST_COVER = 50  # a line of text hides what is under it, and a watermark does not
 MARGIN = 26
 BORDER = 6
@@ -31,13 +32,13 @@ def rules_and_areas(sketch: Array, lines: Sequence[Quad]) -> tuple[list[Rect], l
     upright, level = (differing(part[1:, 1:], it) for it in (part[1:, :-1], part[:-1, 1:]))
     down, across = _opened(upright, STRAIGHT.T), _opened(level, STRAIGHT)
     marks = cv2.bitwise_or(upright - down, level - across)
+    lines = [quad for quad in lines if letter_size(quad) / 2 <= LARGEST_COVER]
     for quad in lines:
-        if letter_size(quad) / 2 <= LARGEST_COVER:
-            cv2.fillConvexPoly(marks, np.round(quad / 2 - (left, top)).astype(np.int32), (0,))
+        cv2.fillConvexPoly(marks, np.round(quad / 2 - (left, top)).astype(np.int32), (0,))
     rules = [it for it in _shapes(across, inked, (3, 1)) if it.width >= 2 * SHORTEST_ACROSS]
     rules += [it for it in _shapes(down, inked, (1, 3)) if it.height >= 2 * SHORTEST_DOWN]
     thin = [rule for rule in rules if min(rule.width, rule.height) <= 2 * len(STRAIGHT.T)]
-    return thin, _areas(_shapes(marks, inked, (3, 7)))
+    return _clear_of(lines, thin), _areas(_shapes(marks, inked, (3, 7)))
 
 
 def _inked(sketch: Array) -> Rect:
@@ -64,8 +65,19 @@ def _shapes(mask: Array, place: Rect, reach: tuple[int, int]) -> Iterator[Rect]:
             yield Rect(2 * x, 2 * y, 2 * (x + width), 2 * (y + height))
 
 
+def _clear_of(lines: Sequence[Quad], rules: Sequence[Rect]) -> list[Rect]:
+    """Not underlines, nor the strokes of a shadow."""
+    corners = np.reshape(lines, (-1, 4, 2))
+    firsts, lasts = corners.min(axis=1) - BORDER, corners.max(axis=1) + BORDER
+    return [it for it in rules if not ((firsts <= it[:2]) & (lasts >= it[2:])).all(axis=1).any()]
+
+
+def _may_be_text(mark: Rect) -> bool:
+    short, long = sorted((mark.width / 2, mark.height / 2))
+    is_bullet = long <= LARGEST_BULLET and long - short <= 1
+    return short > SPECK and short * long >= SMALLEST_MARK and not is_bullet
+
+
 def _areas(marks: Iterator[Rect]) -> list[Rect]:
-    solid = (mark for mark in marks if min(mark.width, mark.height) > 2 * SPECK)
-    large = (mark for mark in solid if mark.area >= 4 * SMALLEST_MARK)
-    areas = merged(mark.grown(2 * MARGIN, 2 * MARGIN) for mark in large)
+    areas = merged(mark.grown(2 * MARGIN, 2 * MARGIN) for mark in filter(_may_be_text, marks))
     return areas if len(areas) <= MOST_AREAS else [Rect.around(np.reshape(areas, (-1, 2)))]

@@ -38,15 +38,16 @@ def own_text(page: Page, options: ReadOptions, trust: Trust) -> OwnText | None:
     if not kept.any():
         return None
     setting = Setting(_closed_up(glyphs, kept), runs)
-    members = setting.lines(breaks=np.diff(np.cumsum(doubted)[kept], prepend=0) > 0)
-    lines = setting.read(members)
+    breaks = np.diff(np.cumsum(doubted)[kept], prepend=0) > 0
+    covers = setting.quads(setting.lines(breaks))
     taken = [runs[at] for at in np.unique(glyphs.runs[trusted])]
-    rules, marked = rules_and_areas(page.sketch(without=taken), [line.quad for line in lines])
+    rules, marked = rules_and_areas(page.sketch(without=taken), list(covers))
+    members = setting.lines(breaks | setting.parted_by(rules))
     areas = [both for one in marked for other in wanted if (both := one & other).area]
     rest = page.render(without=taken) if areas else None
     samples = list(_samples(page, setting, members, runs, trust.proven))
     picture = page.render() if options.pictures else None
-    return OwnText(page.whole, lines, samples, rules, areas, rest, picture)
+    return OwnText(page.whole, setting.read(members), samples, rules, areas, rest, picture)
 
 
 def _doubted(glyphs: Glyphs, shown: Array, runs: Sequence[Run], garbled: Set[int]) -> Array:

@@ -126,6 +126,17 @@ HIDDEN = [
 ]
 
 
+async def test_a_spaced_out_title_keeps_its_words():
+    def draw(canvas):
+        x = 40
+        for letter in "SPACED TITLE":
+            put(canvas, 260, letter.strip(), x=x)
+            x += stringWidth(letter, "Helvetica", 14) + 3
+        put(canvas, 200, "a b c d e f")
+
+    assert texts(await read(drawn(draw))) == ["SPACED TITLE", "a b c d e f"]
+
+
 async def test_only_what_a_viewer_shows_is_given():
     pages = [lambda canvas, draw=draw: (keyed(canvas), draw(canvas)) for draw, _ in HIDDEN]
     frames = await records(drawn(*pages))
@@ -218,8 +229,8 @@ async def test_regions_pages_and_the_setting_for_one_source(tmp_path):
 
 async def test_pages_of_text_and_rules_need_no_detector_and_hardly_the_recogniser():
     def draw(canvas):
-        canvas.grid([30, 200, 370], [280, 250, 220])
-        for x, y, text in [(40, 260, "Item name"), (210, 260, "Price"), (40, 230, "Bolts")]:
+        canvas.grid([30, 110, 370], [280, 250, 220])
+        for x, y, text in [(40, 260, "Item name"), (114, 260, "Price"), (40, 230, "Bolts")]:
             put(canvas, y, text, x=x)
 
     async with Pipeline(in_flight=1) as ocr:
