@@ -78,19 +78,15 @@ def _new(seen: Sequence[ReadLine], own: Sequence[ReadLine]) -> Iterator[ReadLine
     for line in seen:
         reach = Rect.around(line.quad).grown(letter_size(line.quad), 0)
         near = ((places[:, :2] < reach[2:]) & (places[:, 2:] > reach[:2])).all(axis=1)
-        if not any(_repeats(line, own[at]) for at in np.flatnonzero(near).tolist()):
+        if not _repeats(line, [own[at] for at in np.flatnonzero(near).tolist()]):
             yield line
 
 
-def _repeats(seen: ReadLine, own: ReadLine) -> bool:
+def _repeats(seen: ReadLine, near: Sequence[ReadLine]) -> bool:
     """Text may be drawn twice for a shadow, or be given whole at the first of its glyphs."""
-    there, here = Rect.around(seen.quad), Rect.around(own.quad)
-    is_alike = 0.5 < letter_size(seen.quad) / letter_size(own.quad) < 2
-    if is_alike and there.share_in(here) > 0.5:
+    place, size, text = Rect.around(seen.quad), letter_size(seen.quad), bare(seen.reading.text)
+    alike = [it for it in near if size / 2 < letter_size(it.quad) < 2 * size]
+    if sum(place.share_in(Rect.around(it.quad)) for it in alike) > 0.5:
         return True
-    text = bare(seen.reading.text)
-    return (
-        here.top < there.centre[1] < here.bottom
-        and len(text) > 3
-        and text in bare(own.reading.text)
-    )
+    beside = (it for it in alike if abs(it.quad[:, 1].mean() - place.centre[1]) < size / 2)
+    return len(text) > 3 and any(text in bare(it.reading.text) for it in beside)

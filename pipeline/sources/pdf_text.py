@@ -73,7 +73,7 @@ def _samples(
     page: Page, setting: Setting, lines: Sequence[Array], runs: Sequence[Run], proven: Set[Shape]
 ) -> Iterator[Sample]:
     fonts = np.array([run.font for run in runs])[setting.glyphs.runs]
-    for font, part in _most_varied(setting.glyphs.letters, fonts, lines).items():
+    for font, part in _most_varied(setting.glyphs, fonts, lines).items():
         if _shapes(setting, part) <= proven:
             continue
         ((quad, reading),) = setting.read([part])
@@ -83,14 +83,15 @@ def _samples(
             yield Sample(font, page.render(area), line, _shapes(setting, fonts == font))
 
 
-def _most_varied(letters: Array, fonts: Array, lines: Sequence[Array]) -> dict[int, Array]:
-    """For each font, the start of a stretch in it that has the most different letters."""
+def _most_varied(glyphs: Glyphs, fonts: Array, lines: Sequence[Array]) -> dict[int, Array]:
+    """For each font, the start of a stretch in it that has the most different glyphs."""
     order = np.concatenate(lines)
     ends = np.union1d(np.cumsum(list(map(len, lines))), np.flatnonzero(np.diff(fonts[order])) + 1)
-    text, best = letters[order].tolist(), dict[int, tuple[int, Array]]()
+    widths = np.round(glyphs.ink[order, 2] - glyphs.ink[order, 0])  # the letters may all be one
+    text, best = glyphs.letters[order].tolist(), dict[int, tuple[int, Array]]()
     for start, end in pairwise([0, *ends.tolist()]):
         part, font = slice(start, min(end, start + SAMPLE_GLYPHS)), int(fonts[order[start]])
-        distinct = len(set(text[part]))
+        distinct = len(set(zip(text[part], widths[part].tolist(), strict=True)))
         if distinct >= FEWEST_DISTINCT and distinct > best.get(font, (0,))[0]:
             best[font] = distinct, order[part]
     return {font: part for font, (_, part) in best.items()}

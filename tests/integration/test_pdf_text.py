@@ -187,8 +187,8 @@ async def test_a_shadow_is_not_read_again_and_a_watermark_hides_nothing():
     assert sorted(texts(second)) == ["DRAFT", KEY, "Under it"]
 
 
-@pytest.mark.parametrize("shift", [3, 0x3E0, 0x4E00, 0xE000])
-async def test_a_font_that_names_other_letters_is_read_by_ocr(shift):
+@pytest.mark.parametrize(("kept", "shift"), [(1, 3), (1, 0x3E0), (1, 0x4E00), (1, 0xE000), (0, 63)])
+async def test_a_font_that_names_other_letters_is_read_by_ocr(kept, shift):
     def draw(canvas):
         keyed(canvas)
         put(canvas, 200, "Quarterly budget review", "Vera")
@@ -198,7 +198,7 @@ async def test_a_font_that_names_other_letters_is_read_by_ocr(shift):
             pdf.pages.extend(other.pages)
         fonts = pdf.pages[-1].Resources.Font.values()
         (table,) = (font.ToUnicode for font in fonts if "/ToUnicode" in font)
-        moved = lambda it: b"> <%04X>" % (int(it[1], 16) + shift)  # noqa: E731
+        moved = lambda it: b"> <%04X>" % (kept * int(it[1], 16) + shift)  # noqa: E731
         table.write(re.sub(rb"> <(00[4-7].)>", moved, table.read_bytes()))
 
     frames = await records(edited(drawn(*[draw] * 9), garble_the_last))
@@ -238,6 +238,7 @@ async def test_pages_of_text_and_rules_need_no_detector_and_hardly_the_recognise
             frames = [frame async for frame in stream]
         detector, recognizer = ocr.stats().scopes.values()
     assert [texts(frame) for frame in frames] == [["Item name", "Price", "Bolts"]] * 12
+    assert frames[0].blocks[0].rows == (("Item name", "Price"), ("Bolts", ""))
     assert detector.stages["preprocess"].items == 0
     assert 1 <= recognizer.stages["preprocess"].items <= 3
 

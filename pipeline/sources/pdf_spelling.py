@@ -1,0 +1,116 @@
+"""The text of a PDF's line where it is not just its glyphs in PDFium's order."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from streamocr.stages.ocr.recognition import logical_order
+from streamocr.stages.shapes.tensors import Array
+
+# In font sizes.
+NARROWEST_SPACE = 0.15
+USUAL_SPACE = 0.24
+LEAST_TRACKING = 0.06
+
+RIGHT_TO_LEFT = re.compile(r"(?=[^\W\d])[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+ARABIC_LETTER = "\u0628"  # stands in for any letter that runs from the right
+TWINS = str.maketrans("()[]", ")(][")
+ACCENTS = dict(
+    zip(
+        "`\xb4\u02c6\u02dc\xaf\u02d8\u02d9\xa8\u02da\u02dd\u02c7\xb8\u02db",
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328",
+        strict=True,
+    )
+)
+
+
+class Row(NamedTuple):
+    """One line's glyphs. Their edges are in font sizes."""
+
+    letters: Array
+    spaces: Array
+    """The space before each, or an empty string."""
+    starts: Array
+    ends: Array
+
+    @property
+    def centres(self) -> Array:
+        return np.asarray((self.starts + self.ends) / 2)
+
+
+Spelling: TypeAlias = tuple[list[int], str]
+"""A text, after the glyph that each of its letters comes from."""
+
+
+def speller_for(text: str) -> Callable[[Row], Spelling] | None:
+    if _runs_from_the_right(text):
+        return _from_the_right
+    if not ACCENTS.keys().isdisjoint(text):
+        return _with_accents
+    return _without_tracking if 4 * text.count(" ") > len(text) > 5 else None
+
+
+def _without_tracking(row: Row) -> Spelling:
+    """PDFium takes the gaps of a word that is spaced out for spaces."""
+    gaps, spaces = row.starts[1:] - row.ends[:-1], row.spaces
+    least, usual = np.quantile(gaps, (0.2, 0.5))
+    if least > LEAST_TRACKING and usual < USUAL_SPACE and np.char.isalpha(row.letters).mean() > 0.7:
+        spaces = np.where(np.append(0, gaps) > usual + NARROWEST_SPACE, " ", "")
+    return list(range(len(spaces))), "".join(np.char.add(spaces, row.letters).tolist()).strip()
+
+
+def _with_accents(row: Row) -> Spelling:
+    """TeX draws an accent as a character of its own, over its letter."""
+    letters, spaces = dict(enumerate(row.letters.tolist())), row.spaces.tolist()
+    is_accent = np.isin(row.letters, list(ACCENTS))
+    is_base = np.char.isalpha(row.letters) & ~is_accent
+    for accent in np.flatnonzero(is_accent).tolist():
+        under = is_base & (row.starts < row.centres[accent]) & (row.centres[accent] < row.ends)
+        for base in np.flatnonzero(under)[:1].tolist():
+            parts = letters[base].replace("\u0131", "i") + ACCENTS[letters[accent]]
+            if len(whole := unicodedata.normalize("NFC", parts)) == 1:
+                letters[base], spaces[base] = whole, spaces[min(base, accent)]
+                del letters[accent]
+    return list(letters), "".join(spaces[at] + letter for at, letter in letters.items()).strip()
+
+
+def _runs_from_the_right(text: str) -> bool:
+    if not RIGHT_TO_LEFT.search(text):
+        return False
+    words = [[it for it in word if it.isalpha()] for word in text.split()]
+    firsts = [word[0] for word in words if word]
+    return 0 < len(firsts) <= 2 * len(RIGHT_TO_LEFT.findall("".join(firsts)))
+
+
+def _from_the_right(row: Row) -> Spelling:
+    """PDFium's order is wrong round numbers and Latin words, so it is worked out afresh."""
+    letters, clusters = row.letters.tolist(), _clusters(row)
+    seen = "".join(letters[cluster[0]] if cluster else " " for cluster in clusters)
+    ordered = [clusters[at] for at in logical_order(RIGHT_TO_LEFT.sub(ARABIC_LETTER, seen))]
+    text = "".join("".join(letters[at] for at in cluster) or " " for cluster in ordered)
+    return [at for cluster in ordered for at in cluster], _with_brackets_right(text)
+
+
+def _clusters(row: Row) -> list[list[int]]:
+    """From the left, each letter with its vowel marks. A space is an empty one."""
+    is_mark = np.array([unicodedata.category(it) == "Mn" for it in row.letters])
+    bases = np.flatnonzero(~is_mark)[::-1]  # the letters of a ligature share its place
+    bases = bases[np.argsort(row.centres[bases], kind="stable")]
+    clusters = [[base] for base in bases.tolist()]
+    for mark in np.flatnonzero(is_mark).tolist():
+        clusters[np.abs(row.centres[bases] - row.centres[mark]).argmin()].append(mark)
+    gaps = row.starts[bases[1:]] - np.maximum.accumulate(row.ends[bases])[:-1]
+    spaced = row.spaces[bases] != ""
+    least = np.where(spaced[1:] | spaced[:-1], NARROWEST_SPACE, USUAL_SPACE)
+    for at in np.flatnonzero(gaps > least)[::-1].tolist():
+        clusters.insert(at + 1, [])
+    return clusters
+
+
+def _with_brackets_right(text: str) -> str:
+    """Some files name a bracket by its look, and others by its sense. Its place tells which."""
+    opened = re.sub(r"(?<!\S)[)\]](?=\w)", lambda it: it[0].translate(TWINS), text)
+    return re.sub(r"(?<=\S)[(\[](?!\w)", lambda it: it[0].translate(TWINS), opened)
