@@ -21,6 +21,7 @@ from streamocr.pipeline.store.suspects import OFTEN
 from streamocr.stages.errors import HOST, host_fault
 
 UPLOADS = "uploads"
+TRIES_FOR_A_SHARE = 120  # about an hour; a folder that was only emptied looks the same
 
 
 class Queues:
@@ -44,7 +45,9 @@ class Queues:
 
     async def _run(self, job: Job, places: anyio.Semaphore) -> None:
         """Until the job has ended. While it pauses, another has its place."""
-        stop, setbacks = self._running[job.number], max(job.crashes - OFTEN + 1, 0)
+        stop = self._running[job.number]
+        # Crashes with a known cause soon fail their job. Other deaths never do.
+        setbacks = 0 if self._store.crashes.last.cause else max(job.crashes - OFTEN + 1, 0)
         now: Job | None = job
         while now and now.active and not stop.requested:
             if setbacks:
@@ -52,7 +55,7 @@ class Queues:
                 with stop.cancelling():
                     await anyio.sleep(min(2 ** min(setbacks - 1, 10), _longest_pause(now)))
                 await places.acquire()
-            await self._attempt(now, stop)
+            await self._attempt(now, stop, patient=setbacks < TRIES_FOR_A_SHARE)
             before, now = now, await self._store.read(jobs.numbered, job.number)
             setbacks = 1 + setbacks * (now is not None and now.cursor == before.cursor)
             if now:
@@ -65,10 +68,10 @@ class Queues:
         places.release()
         await self._uploads.release(job)
 
-    async def _attempt(self, job: Job, stop: Stop) -> None:
+    async def _attempt(self, job: Job, stop: Stop, *, patient: bool) -> None:
         event("job resumed" if any(job.cursor) else "job started", **about(job))
         try:
-            reason = await self._reason_to_withdraw(job)
+            reason = await self._reason_to_withdraw(job, patient)
             source = await self._store.threads.run(self._source_of, job)
         except InputError as fault:
             await self._store.write_retrying(jobs.put_back, job, str(fault))
@@ -79,10 +82,10 @@ class Queues:
         else:
             await self._runner.run(job, source, stop)
 
-    async def _reason_to_withdraw(self, job: Job) -> str | None:
+    async def _reason_to_withdraw(self, job: Job, patient: bool) -> str | None:
         path, run = job.spec.path, self._store.threads.run
         if path and not await run(files.stamp_of, path):
-            if job.records and await run(files.may_be_unmounted, path.parent):
+            if patient and job.records and await run(files.may_be_unmounted, path.parent):
                 raise InputError("its folder is empty or missing, as an absent share is", HOST)
             return "the file is gone"
         return "the file has changed" if await files.has_changed(self._store, job.spec) else None

@@ -21,11 +21,12 @@ from streamocr.pipeline.service.queues import UPLOADS, Queues
 from streamocr.pipeline.service.retention import Retention
 from streamocr.pipeline.service.uploads import UploadFolder
 from streamocr.pipeline.sources.inputs import Source, single
-from streamocr.pipeline.sources.network.urls import redacted
+from streamocr.pipeline.sources.network.urls import may_be_live, redacted
 from streamocr.pipeline.store import jobs
 from streamocr.pipeline.store.runner import JobRunner
 from streamocr.pipeline.store.store import Store
 
+CAMERAS_FIRST = 15.0  # seconds after a crash, so that no file is blamed for a camera's
 DISK_FULL = "the disk is full; what was accepted is intact, and goes on when there is space"
 
 
@@ -34,7 +35,8 @@ class Service:
         self.ocr = ocr
         self.store = store
         self.settings = settings = ocr.settings.service
-        self.runner = JobRunner(store, ocr.reader)
+        has_cameras = any(may_be_live(entry.input) for entry in ocr.settings.inputs)
+        self.runner = JobRunner(store, ocr.reader, trial_delay=CAMERAS_FIRST * has_cameras)
         self.uploads = UploadFolder(settings.data, store, capacity.uploads)
         self.queues = Queues(store, self.runner, self.uploads, ocr.settings)
         self.cameras = Cameras(store, self.runner)

@@ -81,7 +81,7 @@ def _open_container(source: Source, decoding: dict[str, str]) -> InputContainer:
 
 def _check_host(source: Source, error: av.FFmpegError, position: int) -> None:
     """Raises if the host is at fault. FFmpeg gives some numbers for damaged files too."""
-    if error.errno in (errno.EIO, errno.ENOMEM):
+    if error.errno in (errno.EIO, errno.ENOMEM, errno.EAGAIN):
         np.empty(ROOM_TO_DECODE, np.uint8)
         with source.open() as file:
             file.seek(position)

@@ -152,10 +152,10 @@ def start(db: Connection, job: Job) -> bool:
     return bool(db.execute(update, (job.number,)).rowcount)
 
 
-def put_back(db: Connection, job: Job, cause: str) -> None:
-    """It waits for the host to recover, and meanwhile shows why."""
+def put_back(db: Connection, job: Job, cause: str | None = None) -> None:
+    """While it waits, it shows the `cause`, which is a fault of the host."""
     update = "UPDATE jobs SET state = 'queued' WHERE number = ? AND state IN ('queued', 'running')"
-    if db.execute(update, (job.number,)).rowcount:
+    if db.execute(update, (job.number,)).rowcount and cause:
         _note(db, job, HOST, cause)
 
 
@@ -279,7 +279,8 @@ def requeue(db: Connection) -> None:
 def recover(db: Connection, death: Death) -> Strikes:
     """Whatever is running when the store is opened was running when its last writer died."""
     db.execute("UPDATE jobs SET crashes = crashes + 1 WHERE state = 'running'")
-    running, strikes = _where(db, "state = 'running' AND kind != 'camera'"), Strikes()
+    running = _where(db, "state = 'running' AND kind != 'camera'")
+    strikes = death.strikes if death.cause else Strikes()
     if death.cause and len(running) == 1:
         (job,) = running
         again = death.strikes.job == job.id and job.crashes > death.strikes.times

@@ -25,10 +25,10 @@ HEARTBEAT = 2.0  # seconds; after a crash, a camera's lines end at most this muc
 
 
 class JobRunner:
-    def __init__(self, store: Store, reader: Reader) -> None:
+    def __init__(self, store: Store, reader: Reader, *, trial_delay: float = 0) -> None:
         self._store, self._reader = store, reader
         self._streams: dict[int, RecordStream] = {}
-        self._suspects = Suspects(store.crashes)
+        self._suspects = Suspects(store.crashes, trial_delay)
 
     def progress_of(self, job: Job) -> Progress | None:
         stream = self._streams.get(job.number)
@@ -46,11 +46,19 @@ class JobRunner:
             await self._run_camera(job, source, stop, emit)
             return
         with stop.cancelling():
-            async with self._suspects.turn(job, partial(self._is_picture, job)):
-                if emit and job.records:
-                    await self._replay(job, emit)
-                if job.active and await self._store.write_retrying(jobs.start, job):
-                    await self._run_file(job, source, emit)
+            now = await self._tried_alone(job, source) if job.crashes and job.active else job
+            if now and emit and now.records:
+                await self._replay(now, emit)
+            if now and now.active:
+                await self._suspects.wait_for_trials()
+                await self._run_file(now, source, emit)
+
+    async def _tried_alone(self, job: Job, source: Source) -> Job | None:
+        """Up to its first progress, so that no long video holds up the others."""
+        async with self._suspects.trial(job, partial(self._is_picture, job)):
+            await self._run_file(job, source, None, one_step=True)
+            await self._store.write_retrying(jobs.put_back, job)
+        return await self._store.read(jobs.numbered, job.number)
 
     def _is_picture(self, job: Job) -> bool:
         progress = self.progress_of(job)
@@ -62,9 +70,13 @@ class JobRunner:
             await _give([from_json(stored.json) for stored in some], emit)
             number = some[-1].number
 
-    async def _run_file(self, job: Job, source: Source, emit: Emit[Record] | None) -> None:
+    async def _run_file(
+        self, job: Job, source: Source, emit: Emit[Record] | None, *, one_step: bool = False
+    ) -> None:
         """Records are stored in one transaction with the cursor that follows them."""
         write, progress = self._store.write_retrying, None
+        if not await write(jobs.start, job):
+            return
         async with self._stream(job, source) as stream:
             async for given, cursor in steps(stream):
                 progress = self.progress_of(job) or progress
@@ -79,8 +91,9 @@ class JobRunner:
                     await write(jobs.remove, job)
                 elif not await write(jobs.advance if cursor else jobs.finish, job, step, progress):
                     return  # it was cancelled, or other content has taken its place
-                self._suspects.clear(job)
                 await _give(given, emit)
+                if one_step:
+                    return
 
     async def _change_of(self, job: Job, source: Source) -> Error | None:
         try:

@@ -1,4 +1,4 @@
-"""Jobs that were running when the process died take turns, so that a culprit dies alone."""
+"""Jobs that were running when the process died are each tried alone, so a culprit dies alone."""
 
 import logging
 from collections.abc import AsyncIterator, Callable
@@ -16,31 +16,29 @@ log = logging.getLogger("streamocr")
 
 
 class Suspects:
-    def __init__(self, crashes: CrashFile) -> None:
+    """After a real crash, no trial begins for `delay` seconds, in which a camera may repeat it."""
+
+    def __init__(self, crashes: CrashFile, delay: float) -> None:
         self._crashes = crashes
+        self._begins = anyio.current_time() + delay * bool(crashes.last.cause)
         self._turn = anyio.Lock()
-        self._unproven: dict[int, anyio.Event] = {}
+        self._trials: set[anyio.Event] = set()
 
     @asynccontextmanager
-    async def turn(self, job: Job, is_picture: Callable[[], bool]) -> AsyncIterator[None]:
-        """After a real crash, other jobs also wait until each suspect has made some progress."""
-        if not (job.crashes and job.active):
-            for proof in list(self._unproven.values()):
-                await proof.wait()
-            yield
-            return
-        if self._crashes.last.cause:
-            self._unproven[job.number] = anyio.Event()
+    async def trial(self, job: Job, is_picture: Callable[[], bool]) -> AsyncIterator[None]:
         if job.crashes >= OFTEN:
             log.warning(
                 "%s: the process has died %d times while reading it", job.source, job.crashes
             )
+        self._trials.add(ended := anyio.Event())
         try:
+            await anyio.sleep_until(self._begins)
             async with self._turn, in_own_task(self._crashes.watching_memory(is_picture)):
                 yield
         finally:
-            self.clear(job)
+            self._trials.remove(ended)
+            ended.set()
 
-    def clear(self, job: Job) -> None:
-        if proof := self._unproven.pop(job.number, None):
-            proof.set()
+    async def wait_for_trials(self) -> None:
+        while self._trials:
+            await next(iter(self._trials)).wait()

@@ -1,14 +1,18 @@
 """Certificates, for video files and for every request of an HLS stream."""
 
 import base64
+import gzip
+import io
 import ssl
 import subprocess
+from collections import Counter
+from pathlib import Path
 
 import pytest
 from test_urls import CUES, Files, paint, serving
 
 from programs import converted, program
-from support import film, records, spans, streamocr
+from support import film, records, spans, streamocr, subtitled
 
 UNCHECKED = {"video": {"verify_tls": False}}
 
@@ -89,8 +93,33 @@ async def test_a_playlist_behind_a_password_and_a_redirect(tmp_path):
         assert await spans(f"{site}/live.m3u8".replace("//", "//me:p%40ss@")) == CUES
 
 
-async def test_a_missing_segment_is_not_passed_over(tmp_path):
-    film(tmp_path / "a.m3u8", paint, 6)
+class Fickle(Files):
+    """It packs playlists and gives each once, wants a cookie for the rest, and fails at first."""
+
+    def send_head(self):
+        asked = self.server.__dict__.setdefault("asked", Counter())
+        asked[self.path] += 1
+        if not self.path.endswith("m3u8"):
+            is_welcome = asked[self.path] > 1 and self.headers["Cookie"] == "a=b"
+            return super().send_head() if is_welcome else self.send_error(503)
+        if asked[self.path] > 1:
+            return self.send_error(403)
+        self.send_response(200)
+        self.send_header("Content-Encoding", "gzip")
+        self.send_header("Set-Cookie", "a=b")
+        self.end_headers()
+        return io.BytesIO(gzip.compress(Path(self.translate_path(self.path)).read_bytes()))
+
+
+async def test_a_fickle_server(tmp_path):
+    film(tmp_path / "a.m3u8", paint, 4)
+    with serving(tmp_path, handler=Fickle) as site:
+        assert await spans(f"{site}/a.m3u8") == CUES
+
+
+async def test_a_missing_segment_is_reported_and_costs_no_other(tmp_path):
+    film(tmp_path / "a.m3u8", subtitled([(0.4, 1.2, "Before"), (4.4, 5.2, "After")]), 6)
     (tmp_path / "a1.ts").unlink()
     with serving(tmp_path) as site:
-        assert (await records(f"{site}/a.m3u8"))[-1].type == "error"
+        before, after, error = await records(f"{site}/a.m3u8")
+    assert (before.text, after.text, after.start, error.code) == ("Before", "After", 4.4, "damaged")

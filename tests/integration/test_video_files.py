@@ -121,6 +121,11 @@ async def test_a_truncated_video_gives_what_it_can_and_then_the_cause(tmp_path):
     assert "truncated" in error.message
 
 
+async def test_zeros_after_a_recording_are_its_own_damage_and_not_the_hosts(tmp_path):
+    *found, error = await records(film(tmp_path / "a.ts", paint, 3).read_bytes() + bytes(10**6))
+    assert (timeline(found), error.code) == (CUES, "damaged")
+
+
 async def test_a_truncated_matroska_file_does_not_pass_as_whole(tmp_path):
     whole = film(tmp_path / "a.mkv", paint, 6).read_bytes()
     assert "truncated" in (await records(whole[: len(whole) // 2]))[-1].message

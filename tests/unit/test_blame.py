@@ -8,7 +8,7 @@ import pytest
 from test_store import Held, running, start
 
 from gated import until
-from streamocr import Checkpoint, DeviceError, Error, Frame, InputError
+from streamocr import DeviceError, Error, Frame, InputError
 from streamocr.pipeline.read.cursor import Step
 from streamocr.pipeline.sources.faults import as_fault
 from streamocr.pipeline.store import files, jobs, records
@@ -68,21 +68,20 @@ def test_a_crashed_job_says_how_to_retry_it_and_starts_over(db):
     assert files.retry(db, again) is None
 
 
-async def test_after_a_real_crash_each_suspect_runs_alone_until_it_makes_progress(tmp_path):
+async def test_after_a_death_each_job_runs_alone_until_it_makes_progress(tmp_path):
     async with open_store(tmp_path / "a.db") as store:
         ids = [(await store.write(running, name)).id for name in ("first", "second")]
-        store.crashes.last = Death(SEGFAULT)
-        await store.write(jobs.recover, store.crashes.last)
+        await store.write(jobs.recover, Death())
         ids.append((await store.write(jobs.add, jobs.JobSpec("upload", "q", {"name": "new"}))).id)
         runner = JobRunner(store, reader := Held(store))
-        runs = [start(runner, await store.read(jobs.get, id)) for id in ids]
-        for reading in (["first"], ["first", "second"]):
-            await until(lambda wanted=reading: reader.reading == wanted)
-            assert (await store.read(jobs.waiting))["running"] == 1
-            last = reading[-1] == "second"
-            reader.records.put_nowait(Checkpoint("second", 5, (), (), 0) if last else None)
-        await until(lambda: "new" in reader.reading)
-        for _ in range(2):
+        runs = [start(runner, job) for job in [await store.read(jobs.get, id) for id in ids]]
+        for count, name in enumerate(["first", "second"], 1):
+            await until(lambda wanted=count: len(reader.reading) == wanted)
+            assert (reader.reading[-1], (await store.read(jobs.waiting))["running"]) == (name, 1)
+            for index in (0, 1):
+                reader.records.put_nowait(Frame(name, index, None, 9, 9, ()))
+        await until(lambda: sorted(reader.reading[2:]) == ["first", "new", "second"])
+        for _ in ids:
             reader.records.put_nowait(None)
         await asyncio.gather(*runs)
 

@@ -71,6 +71,8 @@ class Connection:
         self._ended = self.stopped = False
         self.header: relay.Header | None = None
         self.dropped = 0
+        self.longest_rush = 0.0
+        """The most seconds of video that have come at once."""
 
     @contextmanager
     def opened(self) -> Iterator[relay.Header | None]:
@@ -116,6 +118,8 @@ class Connection:
                 self._bytes -= len(arrival.packet.data)
                 self._changed.notify_all()
             yield arrival
+        if not self.stopped and self._fault and self._fault["kind"] == "IncompleteError":
+            raise InputError("some of the video's segments are missing", "damaged")
         if not self.stopped and (self._fault or self.is_live):
             cause = f": {self._fault['text']}" if self._fault else ""
             raise InputError(f"the connection was lost{cause}", "disconnected")
@@ -179,6 +183,7 @@ class Connection:
             if not -1 < step < 0:  # as it is for a reordered frame
                 self._latest += step
             self._due = max(now, self._due + HASTE * step * (0 < step < LONGEST_SPLICED_STEP))
+            self.longest_rush = max(self.longest_rush, (self._due - now) / HASTE)
             if packet.key and self._waiting and now - self._waiting[0].due > MOST_LAG:
                 self.dropped += len(self._waiting)
                 self._waiting.clear()

@@ -15,9 +15,8 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
-from http.client import HTTPException
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -52,6 +51,10 @@ class Header(NamedTuple):
     """How far into the video the seek has landed."""
 
 
+class IncompleteError(Exception):
+    """The video has come to its end, but not all of it."""
+
+
 class Packet(NamedTuple):
     data: bytes
     stamp: int | None
@@ -79,10 +82,10 @@ def main() -> None:
         _send(None)
     except av.FFmpegError as error:
         _send({"kind": type(error).__name__, "text": error.strerror})
-    except (OSError, HTTPException) as error:  # of an HLS stream's requests
+    except Exception as error:  # such as that of an HLS request, whose own text may quote the URL
         cause = getattr(error, "reason", error)
         kind = STATUSES.get(getattr(error, "code", 0), type(cause).__name__)
-        _send({"kind": kind, "text": getattr(cause, "strerror", None) or "a request failed"})
+        _send({"kind": kind, "text": getattr(cause, "strerror", None) or type(error).__name__})
     finally:
         _leave()
 
@@ -91,15 +94,15 @@ def main() -> None:
 def _authorities() -> Iterator[dict[str, str]]:
     """FFmpeg takes one file, where Python has a file, a folder or both."""
     paths = ssl.get_default_verify_paths()
-    if not (paths.capath and sys.platform == "linux"):
-        yield {"ca_file": paths.cafile} if paths.cafile else {}
-        return
-    with os.fdopen(os.memfd_create("authorities"), "wb") as bundle:  # it needs no writable folder
-        for path in [Path(paths.cafile or os.devnull), *Path(paths.capath).glob("????????.[0-9]")]:
-            with suppress(OSError):
-                bundle.write(path.read_bytes() + b"\n")
-        bundle.flush()
-        yield {"ca_file": f"/proc/self/fd/{bundle.fileno()}"}
+    trusted = {"ca_file": paths.cafile} if paths.cafile else {}
+    with ExitStack() as stack:
+        with suppress(OSError):  # with no folder to write to, the file must do
+            if paths.capath and sys.platform == "linux":
+                bundle = stack.enter_context(TemporaryFile(buffering=0))
+                files = Path(paths.cafile or os.devnull), *Path(paths.capath).glob("????????.[0-9]")
+                bundle.write(b"\n".join(it.read_bytes() for it in files if it.exists()))
+                trusted = {"ca_file": f"/proc/self/fd/{bundle.fileno()}"}
+        yield trusted
 
 
 def _messages(request: Request) -> Iterator[Header | Packet]:
@@ -127,6 +130,9 @@ def _messages(request: Request) -> Iterator[Header | Packet]:
 def _open(request: Request) -> Opened:
     if request.url.startswith("srt:"):
         return _demuxed(_through_ffmpeg(request.url), request.options)
+    if request.url.startswith("http") and ".m3u8" in request.url:  # its token may work only once
+        with suppress(av.error.InvalidDataError):
+            return _as_hls(request)
     try:
         return _demuxed(request.url, request.options)
     except av.FFmpegError as error:
@@ -146,8 +152,19 @@ def _as_hls(request: Request) -> Opened:
     options = request.options["container_options"]
     own = {"http_persistent": "0", "http_multiple": "0"}
     own["format_whitelist"] = f"{options['format_whitelist']},hls"
-    fetching = {"format": "hls", "io_open": Fetcher(options).open}
-    return _demuxed(request.url, request.options | fetching | {"container_options": options | own})
+    fetcher = Fetcher(options)
+    fetching = {"format": "hls", "io_open": fetcher.open, "container_options": options | own}
+    try:
+        container, stream, packets = _demuxed(request.url, request.options | fetching)
+    except av.FFmpegError as error:
+        raise fetcher.lost or error from None
+
+    def checked() -> "Iterator[av.Packet[Any]]":
+        yield from packets
+        if fetcher.lost and container.duration:  # in a live one, the hole is a gap
+            raise IncompleteError
+
+    return container, stream, checked()
 
 
 def _downloaded(request: Request) -> IO[bytes] | None:

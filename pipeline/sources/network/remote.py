@@ -16,7 +16,6 @@ from av.video.codeccontext import VideoCodecContext
 from streamocr.pipeline.config.options import ReadOptions
 from streamocr.pipeline.sources.decoding import (
     DAMAGED_PACKETS,
-    LONGEST_SPLICED_STEP,
     Timed,
     Timeline,
     Video,
@@ -31,9 +30,10 @@ from streamocr.stages.errors import InputError
 CAUGHT_UP = 0.2  # seconds of lag
 DRIFT = 0.01  # the most by which a camera's clock is taken to run slow
 # Seconds by which a frame may arrive after its time, and then be later still without a gap.
-# HLS is always a segment late.
+# HLS may be a segment later.
 MOST_DELAY, LONGEST_STALL = 0.7, 0.5
 RUSH = 0.2  # seconds after a stall, in which frames that were held up come
+PAUSE = 4  # times the interval before it; some cameras send a frame every few seconds
 ONE_THREAD = 1920 * 1088  # pixels; each further thread would hold a frame back
 
 Arrived: TypeAlias = tuple[VideoFrame, Arrival]
@@ -43,8 +43,6 @@ class Placed(NamedTuple):
     frame: VideoFrame
     time: float
     due: float
-    stalled: bool
-    """The source sent nothing for a while before it, and its timestamp does not show that."""
 
 
 class Missed(NamedTuple):
@@ -120,8 +118,7 @@ class RemoteVideo(Video):
         frame, arrival = first
         start = max(self._clock.time_of(arrival.at), self._after)
         timeline = Timeline(self._stamp(frame), start, spliced=True)
-        most_delay = LONGEST_SPLICED_STEP + MOST_DELAY if header.segmented else MOST_DELAY
-        yield Placed(frame, start, arrival.due, False)
+        yield Placed(frame, start, arrival.due)
         previous = arrival.at
         for frame, arrival in frames:
             elapsed, previous, stamp = (
@@ -131,27 +128,28 @@ class RemoteVideo(Video):
             )
             moment = timeline.advance(stamp, elapsed if stamp is None else self._step)
             self._clock.follow(moment, arrival.at, elapsed)
-            excess = self._clock.time_of(arrival.at) - moment - most_delay
+            allowed = MOST_DELAY + self.connection.longest_rush * header.segmented
+            excess = self._clock.time_of(arrival.at) - moment - allowed
             if excess > 0:  # no time is missing if the frames were only held up on their way
                 excess -= self.connection.backlog(arrival, RUSH * (excess > LONGEST_STALL))
-            stalled = excess > LONGEST_STALL
-            timeline.skip(excess + MOST_DELAY if stalled else max(excess, 0))
-            yield Placed(frame, timeline.time, arrival.due, stalled)
+            timeline.skip(excess + MOST_DELAY if excess > LONGEST_STALL else max(excess, 0))
+            yield Placed(frame, timeline.time, arrival.due)
 
     def _keeping_up(self, frames: Iterator[Placed]) -> Iterator[Timed]:
-        allowed_lag, shown, dropped = math.inf, None, 0
-        for frame, moment, due, stalled in frames:
+        allowed_lag, shown, usual, dropped = math.inf, math.inf, math.inf, 0
+        for frame, moment, due in frames:
             self.lag = monotonic() - due
             if self.lag > allowed_lag:
                 self._skipped, allowed_lag = self._skipped + 1, CAUGHT_UP
                 continue
+            step = moment - shown
             # The connection drops packets before those in the decoder have come out.
-            leaps = shown is not None and moment - shown > 2 * self._step
-            if shown is not None and leaps and (stalled or self.dropped > dropped):
-                reason = "behind" if self.dropped > dropped else "silent"
-                self.missed.append(Missed(shown + self._step, moment, reason))
+            if self.dropped > dropped and step > 2 * self._step:
+                self.missed.append(Missed(shown + self._step, moment, "behind"))
                 dropped = self.dropped
-            allowed_lag, shown = MOST_LAG, moment
+            elif step > max(MOST_DELAY + LONGEST_STALL, PAUSE * usual):
+                self.missed.append(Missed(shown + usual, moment, "silent"))
+            allowed_lag, shown, usual = MOST_LAG, moment, abs(step)
             yield frame, moment
 
     def _decoded(self, header: Header) -> Generator[Arrived]:

@@ -16,11 +16,10 @@ _FILE = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|wmv|mpe?g|gif|png|pdf)$", re.I)
 _CHANNEL = re.compile(r"(chn?|channel|subtype|stream|camera|profile)=\d{1,3}", re.I)
 _TOKEN = re.compile(r"=.*|(?=[A-Za-z]*\d|[a-z]+[A-Z]{2})[A-Za-z\d]{16,}|[\da-f-]{32,}")
 
-# In what was meant as a URL: a login after any colon but a drive's, a query, or a named secret.
-_MISTYPED = re.compile(
-    r"(?<=:)(?<!^[a-z]:).*(?=@)|(?<=\?)\w+=.*|(?:(?<=pass=)|(?<=password=)|(?<=token=)).*",
-    re.I | re.DOTALL,
-)
+# In what was meant as a URL
+_LOGIN = re.compile(r"(?<=:)(?!(?<=^[a-z]:)[\\/]).*(?=@)", re.I | re.DOTALL)  # a drive has none
+_SECRET = re.compile(r"\?(?=\w+=)|(pass\w*|pwd?|token|key|secret)=", re.I)
+_NEAR_SCHEME = re.compile(rf"(^|/)\W?({'|'.join(SCHEMES)})[^\w.-]", re.I)
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +74,15 @@ def as_url(text: str) -> Url | None:
 
 def redacted(text: str) -> str:
     """Any input, fit to be shown."""
-    return str(as_url(text) or (text if os.path.lexists(text) else _MISTYPED.sub("***", text)))
+    return str(as_url(text) or (text if os.path.lexists(text) else _without_secrets(text)))
+
+
+def _without_secrets(text: str) -> str:
+    login, secret = _LOGIN.search(text), _SECRET.search(text)
+    if secret and login and secret.start() < login.end():  # there is no telling which is which
+        return f"{text[: min(login.start(), secret.end())]}***"
+    shown = _LOGIN.sub("***", f"{text[: secret.end()]}***" if secret else text)
+    return _TOKEN.sub("***", shown) if _NEAR_SCHEME.search(text) else shown
 
 
 def may_be_live(text: str) -> bool:
