@@ -182,3 +182,15 @@ def test_the_service_takes_a_language_and_warns_without_failing_the_job(models, 
         assert "language 'ko'" in served.ended(served.submit(hello, language="ko"))["error"]
         for route in ("/v1/ocr", "/v1/jobs"):
             assert served.send_file(route, hello, language="../eslav_rec").status_code == 422
+
+
+def test_a_damaged_tiny_detector_is_not_opened_for_stills_and_only_slows_video(models, tmp_path):
+    shutil.copytree(models, tmp_path / "models")
+    (tmp_path / "models/tiny_det.onnx").write_bytes(b"rot")
+    page("hello").save(tmp_path / "a.png")
+    still, video = (
+        streamocr("run", it, "--models=models", cwd=tmp_path)
+        for it in ("a.png", captioned(tmp_path / "a.mp4"))
+    )
+    assert ("hello" in still.stdout, "slower" in still.stderr) == (True, False)
+    assert ("Back in English" in video.stdout, video.stderr.count("slower")) == (True, 1)
