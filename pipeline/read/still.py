@@ -12,11 +12,13 @@ from streamocr.pipeline.regions import areas_of, outside
 from streamocr.stages.ocr import scaling
 from streamocr.stages.ocr.fused import Cutter
 from streamocr.stages.ocr.geometry import Quad, Rect
+from streamocr.stages.ocr.initials import isolated
 from streamocr.stages.ocr.layout.rules import Rule
 from streamocr.stages.ocr.missed import finds
 from streamocr.stages.ocr.orientation import ReadLine, likeliest
 from streamocr.stages.ocr.paper import inked_areas
 from streamocr.stages.ocr.revision import Revision, revised
+from streamocr.stages.ocr.scripts import Sign
 from streamocr.stages.ocr.sheet import Sheet
 from streamocr.stages.ocr.underscores import with_underscores
 from streamocr.stages.shapes.tensors import Array
@@ -55,9 +57,9 @@ async def _read(
     found = await reader.recognize(picture, quads)
     sheet, proposed = await run(_missed, picture, cutter, found, options.recognizer.min_score)
     revisions = [it for it in proposed if _is_wanted(it, reader, picture, areas)]
-    again = await reader.read(picture, [quad for it in revisions for quad in it.quads])
+    again = await gather(partial(_reread, reader, picture), revisions)
     found = await run(lambda: with_underscores(sheet, revised(found, revisions, again)))
-    return await reader.legible(picture, found), sheet.rules()
+    return await reader.legible(picture, found), await run(sheet.rules)
 
 
 def _cut(picture: Array, quads: Sequence[Quad]) -> tuple[Cutter, list[Quad]]:
@@ -69,7 +71,12 @@ def _missed(
     picture: Array, cutter: Cutter, found: Sequence[ReadLine], least_score: float
 ) -> tuple[Sheet, list[Revision]]:
     sheet = cutter.sheet
-    read = {at: line.quad for at, line in enumerate(found) if line.reading.score >= least_score}
+    # A word of another script might pass for Latin, if it were read alone.
+    read = {
+        at: quad
+        for at, (quad, reading) in enumerate(found)
+        if reading.score >= least_score or reading.sign is Sign.FOREIGN
+    }
     if not read:
         return sheet, []
     if 2 * len(sheet.level_boxes(read)) < len(read):  # the page has proved to be upside down
@@ -77,14 +84,21 @@ def _missed(
     return sheet, [part for revision in finds(sheet, read) for part in cutter.parts(revision)]
 
 
+async def _reread(reader: PictureReader, picture: Array, revision: Revision) -> list[ReadLine]:
+    if not revision.initial:
+        return await reader.read(picture, revision.quads)
+    letter, *beside = revision.quads
+    alone, quad = isolated(picture, letter)
+    (line,) = await reader.read(alone, [quad])
+    return [line._replace(quad=letter), *await reader.read(picture, beside)]
+
+
 def _is_wanted(
     revision: Revision, reader: PictureReader, picture: Array, areas: Sequence[Rect]
 ) -> bool:
-    quads = revision.quads
-    within = all(any(Rect.around(it).share_in(area) > 0.9 for area in areas) for it in quads)
-    return within and len(outside(reader.options.ignore or (), Rect.of(picture), quads)) == len(
-        quads
-    )
+    kept = outside(reader.options.ignore or (), Rect.of(picture), revision.quads)
+    within = all(any(Rect.around(it).share_in(area) > 0.9 for area in areas) for it in kept)
+    return within and len(kept) == len(revision.quads)
 
 
 async def _find(reader: PictureReader, picture: Array, area: Rect) -> list[Quad]:

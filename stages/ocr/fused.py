@@ -141,6 +141,8 @@ def _between(boxes: Sequence[Rect]) -> Iterator[Gap]:
 
 def _rules_through(ink: Array, down: Array, box: Rect) -> Iterator[Stretch]:
     """Text that was typed over a rule stays whole."""
+    if not len(down):
+        return
     lefts, tops, rights, bottoms = down.T
     inside = (box.left + box.height / 2 < lefts) & (rights < box.right - box.height / 2)
     through = inside & (tops < box.top + box.height / 5) & (bottoms > box.bottom - box.height / 5)
@@ -154,10 +156,12 @@ def _rules_through(ink: Array, down: Array, box: Rect) -> Iterator[Stretch]:
 
 def _leaders(sheet: Sheet, box: Rect) -> Iterator[Stretch]:
     """Rows of dots, which may go on beyond the box."""
-    wider = box.grown(2 * box.height, -box.height / 6) & Rect.of(sheet.ink)
+    wider = box.grown(4 * box.height, -box.height / 6) & Rect.of(sheet.ink)
     depth = wider.cut(sheet.ink).sum(axis=0, dtype=np.int32)
     low = runs(depth < DOT * box.height)
     for start, end in low[low[:, 1] - low[:, 0] > SHORTEST_LEADER * box.height].tolist():
+        if np.count_nonzero(depth[start:end]) < FEWEST_DOTS:
+            continue
         marks = runs(depth[start:end] > 0) + start
         dots = marks[marks[:, 1] - marks[:, 0] < DOT * box.height]
         dots = dots[(dots[:, 0] > start) & (dots[:, 1] < end)] + wider.left
@@ -168,7 +172,7 @@ def _leaders(sheet: Sheet, box: Rect) -> Iterator[Stretch]:
         rows = wider._replace(left=first, right=last).cut(sheet.tinted).mean(axis=1) > 0.02
         if steps.max() < 2.5 * np.median(steps) and rows.sum() < 1.3 * DOT * box.height:
             margin = MARGIN * box.height  # so that the parts' own margins stop short of the dots
-            if first < box.right - margin and last > box.left + margin:
+            if first < box.right and last > box.left:
                 yield first - margin, last + margin
 
 

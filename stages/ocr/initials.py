@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 
-from streamocr.stages.ocr.geometry import Rect
+from streamocr.stages.ocr.geometry import Quad, Rect
 from streamocr.stages.ocr.revision import Revision
 from streamocr.stages.ocr.sheet import LINE, Sheet
 from streamocr.stages.shapes.tensors import Array
@@ -32,6 +33,18 @@ def initials(sheet: Sheet, blots: Array, boxes: dict[int, Rect]) -> Iterator[Rev
         parts = [_beside(boxes[at], letter) for at in numbers[touching & lines].tolist()]
         quads = [sheet.to_picture(box.quad) for box in (letter.grown(2, 2), *parts)]
         yield Revision(quads, spare=len(parts), initial=True)
+
+
+def isolated(picture: Array, letter: Quad) -> tuple[Array, Quad]:
+    """The letter alone on its paper, with the margin that the lines round it do not leave."""
+    box = Rect.around(letter) & Rect.of(picture)
+    pixels, margin = box.cut(picture), max(box.width, box.height)
+    paper = np.median(np.vstack([pixels[0], pixels[-1], pixels[:, 0]]), axis=0).tolist()
+    alone = cv2.copyMakeBorder(
+        pixels, margin, margin, margin, margin, cv2.BORDER_CONSTANT, value=paper
+    )
+    centre = letter.mean(axis=0)
+    return alone, (letter - centre) * 1.4 + centre - box[:2] + margin
 
 
 def _beside(line: Rect, letter: Rect) -> Rect:

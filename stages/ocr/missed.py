@@ -75,17 +75,15 @@ def _is_clear(ink: Rect, clutter: Array) -> bool:
     """Whether there is plain paper round it, and little else in its neighbourhood."""
     inner = ink.grown(2, 2)
     for outer in ink.grown(0, 0.7 * LINE), ink.grown(4 * LINE, 4 * LINE):
-        around = np.count_nonzero(outer.cut(clutter)) - np.count_nonzero(
-            (inner & outer).cut(clutter)
-        )
-        if around > MOST_CLUTTER * outer.area:
+        there, own = (np.count_nonzero(it.cut(clutter)) for it in (outer, inner & outer))
+        if there - own > MOST_CLUTTER * outer.area:
             return False
     return Rect.of(clutter).holds(inner)
 
 
 def _roomy(ink: Rect) -> Rect:
     """With the paper round it that the recogniser expects."""
-    spare = MARGIN * ink.height
+    spare = max((0.9 * LINE - ink.height) / 2, 1)
     return ink.grown(max(spare, (ink.height - ink.width) / 2), spare)
 
 

@@ -1,7 +1,6 @@
 """Reading some of a page again in other boxes, and keeping the result only if it is better."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from rapidfuzz.distance import LCSseq
 
 from streamocr.stages.ocr.geometry import Quad
 from streamocr.stages.ocr.orientation import ReadLine
+from streamocr.stages.ocr.scripts import Sign
 from streamocr.stages.shapes.tensors import Array
 
 SURE = 0.9
@@ -27,15 +27,14 @@ class Revision(NamedTuple):
 
 
 def revised(
-    found: Sequence[ReadLine], revisions: Sequence[Revision], again: Sequence[ReadLine]
+    found: Sequence[ReadLine], revisions: Sequence[Revision], again: Sequence[list[ReadLine]]
 ) -> list[ReadLine]:
-    """`again` has the readings of the revisions' quads, in order."""
-    lines, readings = list(found), iter(again)
+    """`again` has the readings of each revision's quads."""
+    lines = list(found)
     centres = np.reshape([line.quad for line in lines], (-1, 4, 2)).mean(axis=1)
-    for revision in revisions:
-        new = list(islice(readings, len(revision.quads)))
+    for revision, new in zip(revisions, again, strict=True):
         under = [at for line in new for at in _under(line.quad, centres)]
-        if new and _is_better(revision, new, [lines[at] for at in dict.fromkeys(under)]):
+        if _is_better(revision, new, [lines[at] for at in dict.fromkeys(under)]):
             lines = [line for at, line in enumerate(lines) if at not in under] + new
             centres = np.vstack(
                 [np.delete(centres, under, axis=0), *(it.quad.mean(0) for it in new)]
@@ -54,6 +53,8 @@ def _under(quad: Quad, points: Array) -> list[int]:
 def _is_better(revision: Revision, new: Sequence[ReadLine], old: Sequence[ReadLine]) -> bool:
     """It must be sure, and keep the characters that were sure before."""
     text, before = "".join(line.reading.letters for line in new), _sure_letters(old)
+    if any(line.reading.sign in (Sign.FOREIGN, Sign.INSET) for line in old):
+        return False
     if min(line.reading.score for line in new) < (SURE if before else VERY_SURE):
         return False
     if revision.initial and not (len(letter := new[0].reading.text) == 1 and letter.isalpha()):

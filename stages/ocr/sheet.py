@@ -55,7 +55,7 @@ class Sheet:
         return _painted(self.ink, mapped(np.reshape(quads, (-1, 4, 2)), self.plane))
 
     def level_boxes(self, lines: dict[int, Quad]) -> dict[int, Rect]:
-        """By number, the lines that run along the sheet's rows."""
+        """By number, the lines that run along the sheet's rows and are large enough to judge."""
         flat = mapped(np.reshape(list(lines.values()), (-1, 4, 2)), self.plane)
         run, rise = (flat[:, 1] - flat[:, 0]).T
         level = (run > 0) & (np.abs(rise) < 0.4 * (flat[:, 3, 1] - flat[:, 0, 1]))
@@ -64,7 +64,9 @@ class Sheet:
         on_sheet = {
             at: Rect(*box) & whole for at, box in compress(zip(lines, boxes, strict=True), level)
         }
-        return {at: box for at, box in on_sheet.items() if min(box.width, box.height) > 3}
+        return {
+            at: box for at, box in on_sheet.items() if box.width > 3 and box.height > LINE / 2.5
+        }
 
     def rules(self) -> list[Rule]:
         ends = [(it.left, it.centre[1], it.right, it.centre[1]) for it in self.across]

@@ -14,10 +14,10 @@ from streamocr.stages.ocr.layout.grids import with_grids
 from streamocr.stages.ocr.layout.headings import headings
 from streamocr.stages.ocr.layout.paragraphs import is_prose, paragraphs
 from streamocr.stages.ocr.layout.phrases import phrases
-from streamocr.stages.ocr.layout.pieces import Cells, Piece
+from streamocr.stages.ocr.layout.pieces import Cells, Piece, in_rows
 from streamocr.stages.ocr.layout.plane import flattening, mapped, pieces_of
 from streamocr.stages.ocr.layout.rules import Rule, Stroke, strokes
-from streamocr.stages.ocr.layout.tables import in_rows, unstacked, with_tables
+from streamocr.stages.ocr.layout.tables import unstacked, with_tables
 from streamocr.stages.shapes.tensors import Array
 
 CROSSWISE = 2.5  # a box this much taller than wide holds text that runs across the page's lines

@@ -33,7 +33,7 @@ def regions(
     pieces: Sequence[Piece], pairs: Sequence[Facing], rules: Sequence[Stroke], depth: int = 0
 ) -> Iterator[tuple[Sequence[Piece], Sequence[Facing]]]:
     """Each with the pairs that lie within it. `rules` are the horizontal ones."""
-    trials = {x: _bands(pieces, pairs, rules, x) for x in _places(pairs) if depth < DEEPEST}
+    trials = {x: _bands(pieces, pairs, rules, x) for x in _places(pieces, pairs) if depth < DEEPEST}
     x = max(trials, key=lambda x: _merit(trials[x], x), default=None)
     if x is None or not any(band.divided for band in trials[x]):
         yield pieces, pairs
@@ -48,9 +48,15 @@ def regions(
         yield from regions(part, inside[number], rules, depth + 1)
 
 
-def _places(pairs: Sequence[Facing]) -> list[float]:
+def _places(pieces: Sequence[Piece], pairs: Sequence[Facing]) -> list[float]:
     """A few vertical lines that pass through the gaps which look most like gutters."""
-    gaps = sorted((it.right.line.left, it.left.line.right) for it in pairs if it.suggests_gutter)
+    left, right = min(it.left for it in pieces), max(it.right for it in pieces)
+    central = left + 0.45 * (right - left), left + 0.6 * (right - left)
+    gaps = sorted(
+        (pair.right.line.left, pair.left.line.right)
+        for pair in pairs
+        if pair.suggests_gutter or central[0] < pair.right.line.left < central[1]
+    )
     shared: list[tuple[float, float, int]] = []  # the stretch that some gaps have in common
     for end, start in gaps:
         if shared and start < shared[-1][1]:
@@ -65,9 +71,10 @@ def _bands(
     pieces: Sequence[Piece], pairs: Sequence[Facing], rules: Sequence[Stroke], x: float
 ) -> list[Band]:
     """All the pieces from the top, in bands that begin and end where something crosses `x`."""
-    reach = 2 * median(piece.size for piece in pieces)
-    ruled = {rule.at for rule in rules if rule.start + reach < x < rule.end - reach}
+    size = median(piece.size for piece in pieces)
+    ruled = {rule.at for rule in rules if rule.start + 2 * size < x < rule.end - 2 * size}
     crossing = {piece for piece in pieces if _crosses(piece, x)}
+    crossing.update(_section_titles(pieces, x, size))
     edges = sorted(
         [-math.inf, *ruled, *(y for it in crossing for y in (it.top, it.bottom)), math.inf]
     )
@@ -81,11 +88,11 @@ def _bands(
     for at, group in sorted(groups.items()):
         top, bottom = edges[at - 1 : at + 1]
         is_row = top in ruled and bottom in ruled and len(across[at]) <= RULED_ROW
-        if is_row or not crossing.isdisjoint(group) or not is_gutter(across[at]):
+        if is_row or not crossing.isdisjoint(group) or not is_gutter(across[at], *_sides(group, x)):
             bands.append(Band(group))
         else:
             bands += _trimmed(group, across[at], top, bottom)
-    return [band._replace(divided=band.divided and _straddles(band, x)) for band in bands]
+    return [band._replace(divided=band.divided and all(_sides(band.pieces, x))) for band in bands]
 
 
 def _crosses(piece: Piece, x: float) -> bool:
@@ -95,8 +102,22 @@ def _crosses(piece: Piece, x: float) -> bool:
     return not is_surely_prose(piece) or sum(line.left < x < line.right for line in piece.parts) > 1
 
 
-def _straddles(band: Band, x: float) -> bool:
-    return len({piece.centre < x for piece in band.pieces}) == 2
+def _section_titles(pieces: Sequence[Piece], x: float, size: float) -> Iterator[Piece]:
+    """A large heading may be too short to cross the gutter, but both columns stop for it."""
+    left, right = _sides(pieces, x)
+    large = [it for it in left if it.right < x and it.size > 1.35 * size and not it.parts]
+    for title in large[:MOST_TRIALS]:
+        above = min((title.top - it.bottom for it in right if it.top < title.bottom), default=-1)
+        resumed, beside = (
+            min((it.top - title.bottom for it in side if it.top > title.middle), default=math.inf)
+            for side in (left, right)
+        )
+        if 0 < above < 5 * size and resumed < 1.5 * size and abs(beside - resumed) < size / 2:
+            yield title
+
+
+def _sides(pieces: Sequence[Piece], x: float) -> tuple[list[Piece], list[Piece]]:
+    return [it for it in pieces if it.centre < x], [it for it in pieces if it.centre >= x]
 
 
 def _trimmed(
@@ -104,35 +125,37 @@ def _trimmed(
 ) -> list[Band]:
     """Parts the columns from a header, a footer, a wide table or the heading of what follows."""
     pieces = sorted(pieces, key=lambda piece: piece.top)
-    head = _outlying([(it.top, it.bottom, it) for it in pieces], top)
-    head = head if _is_one_part(pieces[:head], pairs) else 0
+    counts = _outlying([(it.top, it.bottom, it) for it in pieces], top)
+    head = next((count for count in counts if _is_one_part(pieces[:count], pairs)), 0)
     rest = sorted(pieces[head:], key=lambda piece: -piece.bottom)
-    foot = _outlying([(-it.bottom, -it.top, it) for it in rest], -bottom)
-    foot = foot if _is_one_part(rest[:foot], pairs) else 0
+    counts = _outlying([(-it.bottom, -it.top, it) for it in rest], -bottom)
+    foot = next((count for count in counts if _is_one_part(rest[:count], pairs)), 0)
     return [Band(pieces[:head]), Band(rest[foot:], divided=True), Band(rest[:foot])]
 
 
 def _is_one_part(pieces: Sequence[Piece], pairs: Sequence[Facing]) -> bool:
     """A line or two, or rows that go right across."""
-    if not pieces or abs(pieces[0].middle - pieces[-1].middle) < 2.5 * pieces[0].size:
+    if abs(pieces[0].middle - pieces[-1].middle) < 2.5 * pieces[0].size:
         return True
     own = set(pieces)
     in_step = [pair.in_step for pair in pairs if pair.left.piece in own]
     return sum(in_step) >= max(0.9 * len(in_step), 2)
 
 
-def _outlying(spans: Sequence[tuple[float, float, Piece]], edge: float) -> int:
-    """How many of the first pieces stand clear of the rest, before any prose."""
+def _outlying(spans: Sequence[tuple[float, float, Piece]], edge: float) -> list[int]:
+    """Numbers of first pieces, before any prose, that stand clear of the rest; clearest first."""
     size = median(piece.size for *_, piece in spans)
-    widest = min(max(spans[0][0] - edge, size / 2), SET_APART * size)
-    count, reached = 0, spans[0][0]
+    least = min(max(spans[0][0] - edge, size / 2), SET_APART * size)
+    gaps, reached = {}, spans[0][0]
     for at, (start, end, piece) in enumerate(spans):
-        if start - reached > widest:
-            count, widest = at, start - reached
+        if start - reached > least:
+            gaps[at] = start - reached
         if is_prose(piece) or piece.cells:
-            return count
+            break
         reached = max(reached, end)
-    return count if count < len(spans) / 8 else 0
+    else:
+        gaps = {at: gap for at, gap in gaps.items() if at < len(spans) / 8}
+    return sorted(gaps, key=lambda at: -gaps[at])[:3]
 
 
 def _merit(bands: Sequence[Band], x: float) -> tuple[int, float]:
@@ -151,8 +174,7 @@ def _parts(bands: Sequence[Band], x: float) -> list[list[Piece]]:
     parts: list[list[Piece]] = [[]]
     for pieces, divided in bands:
         if divided and _weight(pieces) >= least:
-            left = [piece for piece in pieces if piece.centre < x]
-            parts += [left, [piece for piece in pieces if piece.centre >= x], []]
+            parts += [*_sides(pieces, x), []]
         else:
             parts[-1] += pieces
     return list(filter(None, parts))

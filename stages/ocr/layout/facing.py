@@ -6,10 +6,11 @@ from statistics import median
 from typing import NamedTuple
 
 from streamocr.stages.ocr.layout.paragraphs import PROSE_WIDTH, is_prose, is_surely_prose
-from streamocr.stages.ocr.layout.pieces import Piece, side_by_side
+from streamocr.stages.ocr.layout.pieces import Piece, in_rows, side_by_side
 from streamocr.stages.ocr.layout.wording import is_wordy
 
-NUMBERED = re.compile(r"[(\[\uff08]?(\d{1,3})[.)\]\uff09\uff0e、](?!\d)")
+NUMBERED = re.compile(r"\[?(\d{1,3})[.)\]\uff09\uff0e、](?!\d)")
+NARROWEST_LIST = 9  # line heights
 TALLEST_CELL = 6  # lines, on average, in a table without rules
 
 
@@ -66,20 +67,19 @@ def facing(pieces: Sequence[Piece]) -> list[Facing]:
     ]
 
 
-def is_gutter(pairs: Sequence[Facing]) -> bool:
-    if len(pairs) < 2:
+def is_gutter(pairs: Sequence[Facing], left: Sequence[Piece], right: Sequence[Piece]) -> bool:
+    """`pairs` face each other across the gap between the pieces `left` and `right`."""
+    if len(pairs) < 2 or not left or not right:
         return False
-    if _counts_downwards(pairs):
+    if _counts_downwards(left, right) or _are_two_lists(pairs, left, right):
         return True
     if _keeps_rows(pairs):
         return False
     flowing = sum(pair.flowing for pair in pairs)
     independent = sum(pair.flowing or pair.at_odds for pair in pairs)
-    return (
-        flowing >= max(len(pairs) / 5, 2)
-        or independent >= max(len(pairs) / 3, 3)
-        or _are_two_lists(pairs)
-    )
+    # Long cells without capitals pass for a paragraph here and there, but stay level.
+    share = 1 / 3 if sum(not pair.level for pair in pairs) > len(pairs) / 5 else 0.7
+    return flowing >= max(len(pairs) / 5, 2) or independent >= max(share * len(pairs), 3)
 
 
 def _keeps_rows(pairs: Sequence[Facing]) -> bool:
@@ -92,18 +92,28 @@ def _keeps_rows(pairs: Sequence[Facing]) -> bool:
     return waits or len(rows) > len(pairs) / 2
 
 
-def _are_two_lists(pairs: Sequence[Facing]) -> bool:
-    """Long columns of long lines that are not level with each other."""
-    if len(pairs) < 8 or sum(not pair.level for pair in pairs) < len(pairs) / 4:
+def _are_two_lists(pairs: Sequence[Facing], left: Sequence[Piece], right: Sequence[Piece]) -> bool:
+    """Wide columns of one width, as of an index, each with rows that the other does not have."""
+    size = median(piece.size for piece in right)
+    widths = [max(it.right for it in side) - min(it.left for it in side) for side in (left, right)]
+    narrow, wide = sorted(widths)
+    if narrow < NARROWEST_LIST * size or not (wide < 1.3 * narrow or 1.9 < wide / narrow < 2.4):
         return False
-    sides = [pair.left.line for pair in pairs], [pair.right.line for pair in pairs]
-    return all(median(line.width / line.size for line in side) > 5 for side in sides)
+    shared = sum(pair.level for pair in pairs)
+    for side in left, right:
+        rows = in_rows(side)
+        lone = len(rows) - min(shared, len(rows))
+        full = sum(row[-1].right - row[0].left > 0.7 * narrow for row in rows)
+        enough = len(rows) >= 8 or narrow > 2 * NARROWEST_LIST * size
+        if not enough or lone < max(len(rows) / 10, 2) or full < len(rows) / 3:
+            return False
+    return True
 
 
-def _counts_downwards(pairs: Sequence[Facing]) -> bool:
+def _counts_downwards(left: Sequence[Piece], right: Sequence[Piece]) -> bool:
     """Numbered items, as on an exam paper, whose numbers go on from the left to the right."""
-    left, right = (
-        [int(match[1]) for line in side if (match := NUMBERED.match(line.text))]
-        for side in ({pair.left.line for pair in pairs}, {pair.right.line for pair in pairs})
+    first, second = (
+        [int(match[1]) for piece in side if (match := NUMBERED.match(piece.text))]
+        for side in (left, right)
     )
-    return len(left) > 1 and len(right) > 1 and max(left) < min(right)
+    return len(first) > 1 and len(second) > 1 and max(first) < min(second)

@@ -9,10 +9,10 @@ from itertools import compress
 import numpy as np
 
 from streamocr.stages.ocr.layout.paragraphs import paragraphs
-from streamocr.stages.ocr.layout.pieces import Piece, merged
+from streamocr.stages.ocr.layout.pieces import Piece, Row, in_rows
 from streamocr.stages.ocr.layout.rules import Stroke, in_lines
-from streamocr.stages.ocr.layout.tables import MOST_CELLS, in_rows, table
-from streamocr.stages.ocr.layout.wording import is_wordy, unwrapped
+from streamocr.stages.ocr.layout.tables import MOST_CELLS, cell, table
+from streamocr.stages.ocr.layout.wording import is_wordy
 
 # A box with more than this in it is a panel, or a whole column of a table.
 MOST_PARAGRAPHS = 3
@@ -89,19 +89,14 @@ def _table(boxes: Sequence[Piece], rows: Axis, columns: Axis) -> Piece | None:
     cells = {place: in_rows(held[place]) for place in sorted(held)}
     if sum(len(held[at]) for at in cells if _is_crowded(cells[at])) > len(boxes) / 2:
         return None
-    whole = {place: _cell(cell) for place, cell in cells.items()}
+    whole = {place: cell(lines) for place, lines in cells.items()}
     found = table(whole, height, width)
     return replace(found, left=columns.edges[0], right=columns.edges[-1], parts=boxes)
 
 
-def _cell(rows: Sequence[Sequence[Piece]]) -> Piece:
-    text = unwrapped(" ".join(box.text for box in row) for row in rows)
-    return merged([box for row in rows for box in row], text)
-
-
-def _is_crowded(rows: Sequence[Sequence[Piece]]) -> bool:
+def _is_crowded(rows: Sequence[Row]) -> bool:
     if len(rows) < 2:
         return False
-    lines = [_cell([row]) for row in rows]
+    lines = [cell([row]) for row in rows]
     figures = not any(is_wordy(line.text) for line in lines)
     return figures or len(lines) > MOST_LINES or len(paragraphs(lines)) > MOST_PARAGRAPHS

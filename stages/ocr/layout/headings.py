@@ -1,5 +1,6 @@
 """Which blocks are headings."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,8 +10,9 @@ from streamocr.stages.ocr.layout.paragraphs import is_prose
 from streamocr.stages.ocr.layout.pieces import Piece
 
 LARGER = 1.22  # than the body's type
-MOST_LINES = 3
+MOST_LINES = 4
 LONGEST = 160  # letters
+SECTION = re.compile(r"\d{1,2}(\.\d{1,2})+\.? [^\W\d]")
 
 
 def headings(blocks: Sequence[Piece], lines: Sequence[Piece]) -> set[Piece]:
@@ -23,6 +25,8 @@ def headings(blocks: Sequence[Piece], lines: Sequence[Piece]) -> set[Piece]:
     for before, block, after in zip([None, *blocks], blocks, [*blocks[1:], None], strict=False):
         if _reads_like_heading(block):
             scale = np.mean([_type_size(line) for line in block.lines]) / body
+            if block.text[0].islower():
+                scale /= LARGER
             if scale > LARGER or (scale > 0.9 and after and _introduces(before, block, after)):
                 found.add(block)
     return found
@@ -37,16 +41,19 @@ def _type_size(line: Piece) -> float:
 def _reads_like_heading(block: Piece) -> bool:
     text = block.text
     short = not block.cells and len(block.lines) <= MOST_LINES and 1 < len(text) <= LONGEST
-    return (
-        short and wording.is_wordy(text) and not text[0].islower() and text[-1] not in ".,;。\uff0c"
-    )
+    # The cells of a form's row, or the ends of a running header, are far apart.
+    compact = block.width < 0.9 * block.size * wording.breadth(text)
+    worded = sum(map(str.isalpha, text)) > len(text) / 4 and not re.match(wording.BULLET, text)
+    return short and compact and worded and text[-1] not in ".,;。\uff0c"
 
 
 def _introduces(before: Piece | None, block: Piece, after: Piece) -> bool:
     """A short line in the body's size, that has space above it and a paragraph close below."""
     below = after.top - block.bottom
     above = block.top - before.bottom if before and before.middle < block.top else np.inf
-    if block.parts or not is_prose(after) or block.overlap(after) <= 0 or block.text[-1] == ":":
+    leads = is_prose(after) or SECTION.match(block.text)
+    if block.parts or not leads or block.overlap(after) <= 0 or block.text[-1] == ":":
         return False
     close = -block.size / 2 < below < min(2 * block.size, above + 0.2 * block.size)
-    return close and above > 0.3 * block.size and block.width < 0.9 * after.width
+    short = block.width < 0.9 * after.width or not after.parts
+    return close and short and above > 0.3 * block.size

@@ -108,8 +108,13 @@ def _is_running_text(run: Sequence[Piece]) -> bool:
     words = sum(wording.word_count(line.text) for line in full[:4])
     if not wording.is_wordy("".join(line.text for line in run[:4])) or 0 < words <= len(full[:4]):
         return False
+    if not words:  # nothing has been read
+        return run[0].width > PROSE_WIDTH * size
     fresh = sum(wording.starts_afresh(line.text) for line in run[1:])
     margin = median(line.right for line in full)
     flush = sum(abs(line.right - margin) < FLUSH * size for line in run)
-    justified = flush >= max(0.8 * len(full), 2) and run[0].width > PROSE_WIDTH * size
-    return fresh <= 0.7 * len(full) or justified or run[0].width > LONG_LINE * size
+    justified = flush >= max(0.8 * len(full), 2)
+    ends = [bool(wording.SENTENCE_END.search(line.text)) for line in run]
+    one_sentence = ends[-1] and not any(ends[:-1])
+    least = 2 * PROSE_WIDTH if justified or one_sentence else LONG_LINE
+    return fresh <= 0.7 * len(full) or run[0].width > least * size

@@ -1,5 +1,6 @@
 """Putting together the boxes that are parts of one line."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,11 +13,16 @@ WIDEST_SPACE = 1.5
 WIDEST_TAB = 3.0  # after a bullet or an item's number
 INITIAL = 1.6
 
+EQUATION = re.compile(r"\([\d.]+[a-z]?\)")
+
 Neighbours = dict[Piece, list[Piece]]
 
 
 def phrases(boxes: Sequence[Piece]) -> list[Piece]:
-    pairs = [(a, b) for a, b in side_by_side(boxes) if b.left - a.right < WIDEST_TAB * b.size]
+    pairs = side_by_side(boxes)
+    # The number of an equation ends its row, though the next column may be near.
+    ends = {right for _, right in pairs if EQUATION.fullmatch(right.text)}
+    pairs = [(a, b) for a, b in pairs if b.left - a.right < WIDEST_TAB * b.size and a not in ends]
     if not pairs:
         return list(boxes)
     above = lines_above(boxes, reach=6)
@@ -24,6 +30,7 @@ def phrases(boxes: Sequence[Piece]) -> list[Piece]:
     for line, others in above.items():
         for other in others:
             below[other].append(line)
+    pairs.sort(key=lambda pair: -pair[1].top)  # so that an initial gets the highest of its lines
     following = {a: b for a, b in pairs if _continues(a, b, above, below)}
     return [_phrase(run) if len(run) > 1 else run[0] for run in chains(boxes, following)]
 
@@ -35,8 +42,7 @@ def _continues(left: Piece, right: Piece, above: Neighbours, below: Neighbours) 
         return False
     gap = (right.left - left.right) / min(left.size, right.size)
     if MARKER.fullmatch(left.text) and any(map(str.isalpha, right.text)):
-        # An equation's number at the end of a column looks the same.
-        nearby = (*above[left], *below[left])
+        nearby = (*above[left], *below[left])  # which show whether it is at the end of a column
         return not any(it.right < right.left and it.left < left.left - 2 * it.size for it in nearby)
     if _is_justified(left, right, above, below):
         return True

@@ -50,6 +50,9 @@ class Piece:
         return min(self.right, other.right) - max(self.left, other.left)
 
 
+Row = list[Piece]
+
+
 def merged(pieces: Sequence[Piece], text: str, parts: Sequence[Piece] = ()) -> Piece:
     return Piece(
         min(piece.left for piece in pieces),
@@ -108,6 +111,34 @@ def _in_view(lines: Sequence[Piece], spans: Sequence[tuple[float, float]]) -> li
         seen.append([lines[other] for other in set(canvas[first:last]) if other >= 0])
         canvas[first:last] = [number] * (last - first)
     return seen
+
+
+def in_rows(pieces: Iterable[Piece]) -> list[Row]:
+    """A row is as tall as its tallest paragraph."""
+    rows: list[Row] = []
+    floor = float("-inf")
+    for piece in sorted(pieces, key=lambda piece: piece.lines[0].middle):
+        line = piece.lines[0]
+        if rows and (line.middle < floor or line.is_level_with(rows[-1][0].lines[0], 0.5)):
+            rows[-1].append(piece)
+        else:
+            rows.append([piece])
+        floor = max(floor, piece.bottom - piece.size / 4) if piece.parts else floor
+    return [_across(row) for row in rows]
+
+
+def _across(row: Row) -> Row:
+    """From the left, but downwards where one piece is over another."""
+    if not any(piece.parts for piece in row):
+        return sorted(row, key=lambda piece: piece.left)
+    stacks: list[Row] = []
+    reached = float("-inf")
+    for piece in sorted(row, key=lambda piece: piece.left):
+        if piece.left > reached:
+            stacks.append([])
+        stacks[-1].append(piece)
+        reached = max(reached, piece.right)
+    return [piece for stack in stacks for piece in sorted(stack, key=lambda piece: piece.top)]
 
 
 def chains(pieces: Iterable[Piece], following: dict[Piece, Piece]) -> list[list[Piece]]:

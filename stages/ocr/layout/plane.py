@@ -17,7 +17,8 @@ STEEPEST = 0.4  # slope, against the page's, of a line that belongs to the page
 def flattening(quads: Array) -> Array:
     """The homography after which lines run to the right, and margins straight down."""
     plane = _turning(quads)
-    if len(quads) >= FEWEST_LINES:
+    is_square = np.array_equal(quads[:, 0, 1], quads[:, 1, 1])  # as a PDF's own text is
+    if len(quads) >= FEWEST_LINES and not is_square:
         for step in _by_lines, _by_rows, _by_margins:
             plane = step(mapped(quads, plane)) @ plane
     return plane
@@ -85,8 +86,8 @@ def _by_margins(quads: Array) -> Array:
         for run in chains(lines, under)
         if len(run) >= FEWEST_LINES
     ]
-    leaning = (abs(x1 - x0) > 0.3 * size for _, x0, _, x1, size in margins)
-    if sum(leaning) < max(len(margins) / 3, 1):
+    leaning = sum(y1 - y0 for y0, x0, y1, x1, size in margins if abs(x1 - x0) > 0.3 * size)
+    if leaning <= 0.4 * sum(y1 - y0 for y0, _, y1, _, _ in margins):
         return np.eye(3)
     _, tilt, fan = _parallel(np.array(margins), quads[..., ::-1], fewest=1)[:, 0]
     return np.array([[1, tilt, 0], [0, 1, 0], [0, fan, 1]])
@@ -115,11 +116,11 @@ def _parallel(segments: Array, page: Array, fewest: int = FEWEST_LINES) -> Array
 
 def _fit(x: Array, y: Array, errors: Array) -> tuple[float, float]:
     """The line a + bx through the points, with no heed to outliers. A doubtful b is zero."""
-    terms, weights = np.column_stack([np.ones_like(x), x]), errors**-2.0
+    weights = errors**-2.0
     for tolerance in (8, 4, 2, 2):
-        spread = np.linalg.inv(terms.T * weights @ terms + 1e-6 * np.eye(2))
-        line = spread @ (terms.T * weights @ y)
-        weights = 1 / (errors**2 + ((y - terms @ line) / tolerance) ** 2)
-    if line[1] ** 2 < 9 * spread[1, 1]:
-        return float(np.average(y, weights=weights)), 0.0
-    return float(line[0]), float(line[1])
+        centre, mean = weights @ x / weights.sum(), weights @ y / weights.sum()
+        certainty = weights @ (x - centre) ** 2
+        slope = weights @ ((x - centre) * (y - mean)) / max(certainty, 1)
+        slope *= slope**2 * certainty > 9
+        weights = 1 / (errors**2 + ((y - mean - slope * (x - centre)) / tolerance) ** 2)
+    return float(mean - slope * centre), float(slope)

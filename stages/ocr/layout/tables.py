@@ -2,13 +2,15 @@
 
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from statistics import median
 
 from streamocr.stages.ocr.layout.facing import Facing
 from streamocr.stages.ocr.layout.paragraphs import is_prose, is_surely_prose, paragraph
-from streamocr.stages.ocr.layout.pieces import Piece, merged
+from streamocr.stages.ocr.layout.pieces import Piece, Row, in_rows, merged
+from streamocr.stages.ocr.layout.wording import unwrapped
 
 MOST_CELLS = 100_000  # with the empty ones
 MOST_LONE_ROWS = 2  # of one cell each, between fuller rows
@@ -16,8 +18,6 @@ MOST_LONE_ROWS = 2  # of one cell each, between fuller rows
 TIGHT = 0.6
 CLOSE = 1.5
 FARTHEST = 4.0
-
-Row = list[Piece]
 
 
 def unstacked(pieces: Sequence[Piece], pairs: Sequence[Facing]) -> Iterator[Piece]:
@@ -30,39 +30,11 @@ def unstacked(pieces: Sequence[Piece], pairs: Sequence[Facing]) -> Iterator[Piec
     }
     for piece in pieces:
         cuts = [at for at, line in enumerate(piece.parts) if line in starts]
-        if len(cuts) < 2 or piece.cells or is_surely_prose(piece):
+        if len(cuts) < (0.6 * len(piece.parts) if is_surely_prose(piece) else 2) or piece.cells:
             yield piece
             continue
         for start, end in pairwise(sorted({0, *cuts, len(piece.parts)})):
             yield paragraph(piece.parts[start:end])
-
-
-def in_rows(pieces: Iterable[Piece]) -> list[Row]:
-    """A row is as tall as its tallest paragraph."""
-    rows: list[Row] = []
-    floor = float("-inf")
-    for piece in sorted(pieces, key=lambda piece: piece.lines[0].middle):
-        line = piece.lines[0]
-        if rows and (line.middle < floor or line.is_level_with(rows[-1][0].lines[0], 0.5)):
-            rows[-1].append(piece)
-        else:
-            rows.append([piece])
-        floor = max(floor, piece.bottom - piece.size / 4) if piece.parts else floor
-    return [_across(row) for row in rows]
-
-
-def _across(row: Row) -> Row:
-    """From the left, but downwards where one piece is over another."""
-    if not any(piece.parts for piece in row):
-        return sorted(row, key=lambda piece: piece.left)
-    stacks: list[Row] = []
-    reached = float("-inf")
-    for piece in sorted(row, key=lambda piece: piece.left):
-        if piece.left > reached:
-            stacks.append([])
-        stacks[-1].append(piece)
-        reached = max(reached, piece.right)
-    return [piece for stack in stacks for piece in sorted(stack, key=lambda piece: piece.top)]
 
 
 def with_tables(rows: Sequence[Row]) -> Iterator[Piece]:
@@ -98,7 +70,7 @@ def _has_cells(row: Row) -> bool:
 
 def _goes_on(row: Row, previous: Row, last_full: Row) -> bool:
     """The further a row is from the table, the better it must fit its columns."""
-    gap = (min(it.top for it in row) - max(it.bottom for it in previous)) / previous[0].size
+    gap = _gap(previous, row)
     if _has_cells(row):
         fits = not _spans(row, last_full) and not _spans(last_full, row)
         return gap < (TIGHT if not fits else FARTHEST if len(row) == len(last_full) else CLOSE)
@@ -109,10 +81,14 @@ def _goes_on(row: Row, previous: Row, last_full: Row) -> bool:
     return not _spans(row, last_full) or (is_name and gap < TIGHT)
 
 
+def _gap(upper: Row, lower: Row) -> float:
+    return (min(it.top for it in lower) - max(it.bottom for it in upper)) / upper[0].size
+
+
 def _spans(row: Row, other: Row) -> bool:
     """Whether one of its cells lies over two of the other's."""
-    lefts, rights = [cell.left for cell in other], [cell.right for cell in other]
-    return any(bisect(lefts, cell.right) - bisect(rights, cell.left) > 1 for cell in row)
+    lefts, rights = [it.left for it in other], [it.right for it in other]
+    return any(bisect(lefts, it.right) - bisect(rights, it.left) > 1 for it in row)
 
 
 def _tabulated(rows: Sequence[Row]) -> Piece | None:
@@ -120,13 +96,26 @@ def _tabulated(rows: Sequence[Row]) -> Piece | None:
     if len(lefts) < 2 or len(rows) * len(lefts) > MOST_CELLS:
         return None
     held = defaultdict(list)
-    for number, row in enumerate(rows):
+    numbers = _row_numbers(rows)
+    for number, row in zip(numbers, rows, strict=True):
         column = 0
         for piece in row:
             column = max(column, min(bisect(rights, piece.left), len(lefts) - 1))
             held[number, column].append(piece)
-    cells = {at: merged(cell, " ".join(it.text for it in cell)) for at, cell in held.items()}
-    return table(cells, len(rows), len(lefts))
+    cells = {place: cell(in_rows(held[place])) for place in sorted(held)}
+    return table(cells, numbers[-1] + 1, len(lefts))
+
+
+def _row_numbers(rows: Sequence[Row]) -> list[int]:
+    """Where rows are spaced out, a short one close under another holds its cells' next lines."""
+    gaps = [_gap(upper, lower) for upper, lower in pairwise(rows)]
+    usual = median(gap for gap, row in zip(gaps, rows[1:], strict=True) if len(row) > 1)
+    numbers, first = [0], rows[0]
+    for gap, row in zip(gaps, rows[1:], strict=True):
+        wraps = gap < min(usual - 0.4, TIGHT) and len(row) < len(first) and not _spans(row, first)
+        numbers.append(numbers[-1] + (not wraps))
+        first = first if wraps else row
+    return numbers
 
 
 def _columns(rows: Sequence[Row]) -> tuple[list[float], list[float]]:
@@ -143,6 +132,11 @@ def _columns(rows: Sequence[Row]) -> tuple[list[float], list[float]]:
                 lefts[first] = min(lefts[first], piece.left)
                 rights[first] = max(rights[first], piece.right)
     return lefts, rights
+
+
+def cell(rows: Sequence[Row]) -> Piece:
+    text = unwrapped(" ".join(piece.text for piece in row) for row in rows)
+    return merged([piece for row in rows for piece in row], text)
 
 
 def table(cells: Mapping[tuple[int, int], Piece], height: int, width: int) -> Piece:
