@@ -12,6 +12,7 @@ import numpy as np
 from streamocr.pipeline.records import Checkpoint, Record, Span
 from streamocr.pipeline.sinks.text import as_rows, clock, printable
 from streamocr.stages.ocr.geometry import Quad
+from streamocr.stages.ocr.order import reading_order
 
 # Cues wait for the open spans in them to end, as their text may improve, but not for a logo.
 PATIENCE = 30.0
@@ -33,8 +34,13 @@ def cues(spans: Sequence[Span], start: float, end: float) -> Iterator[Cue]:
         while waiting and waiting[-1].start <= begin:
             shown.append(waiting.pop())
         if shown := [span for span in shown if span.end >= finish]:
-            boxes = [box_at(span, (begin + finish) / 2) for span in shown]
-            yield Cue(begin, finish, tuple(as_rows(boxes, [span.text for span in shown])))
+            yield Cue(begin, finish, _rows(shown, (begin + finish) / 2))
+
+
+def _rows(spans: Sequence[Span], time: float) -> tuple[str, ...]:
+    boxes, texts = [box_at(span, time) for span in spans], [span.text for span in spans]
+    order = reading_order(boxes, texts)
+    return tuple(as_rows([boxes[at] for at in order], [texts[at] for at in order]))
 
 
 class Subtitles:

@@ -10,8 +10,7 @@ from typing import Protocol, TextIO
 import numpy as np
 
 from streamocr.pipeline.records import UPDATES, Frame, Open, Record, Span, to_json
-from streamocr.stages.ocr.geometry import Quad, Rect
-from streamocr.stages.ocr.order import rows_of
+from streamocr.stages.ocr.geometry import Quad, length, thickness
 
 
 class Sink(Protocol):
@@ -63,17 +62,22 @@ def _rows(frame: Frame) -> list[str]:
 
 
 def as_rows(quads: Sequence[Quad], texts: Sequence[str]) -> list[str]:
-    if len(texts) == 1:
-        return list(texts)
-    rows = []
-    for row in rows_of(quads, texts):
-        rows.append(texts[row[0]])
-        for before, at in pairwise(row):
-            if Rect.around(quads[at]).share_in(Rect.around(quads[before])) > 0.5:
-                rows.append(texts[at])  # captions that roll up are all read in one place
-            else:
-                rows[-1] += f" {texts[at]}"
+    """Lines in reading order, with those that stand side by side joined."""
+    rows = list(texts[:1])
+    for (before, quad), text in zip(pairwise(quads), texts[1:], strict=True):
+        if _side_by_side(before, quad):
+            rows[-1] += f" {text}"
+        else:
+            rows.append(text)
     return rows
+
+
+def _side_by_side(one: Quad, other: Quad) -> bool:
+    longer = max(one, other, key=length)
+    cos, sin = (longer[1] - longer[0]) / (length(longer) or 1)
+    x, y = (other - one).mean(axis=0)
+    level = abs(y * cos - x * sin) < min(thickness(one), thickness(other)) / 2
+    return bool(level and abs(x * cos + y * sin) > length(longer) / 2)
 
 
 class JsonLines:

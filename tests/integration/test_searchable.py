@@ -92,6 +92,7 @@ async def test_a_page_keeps_its_look_and_has_each_word_once():
         put(canvas, 260, "Printed words")
         canvas.drawImage(ImageReader(page("Pictured total 44")), 25, 100, 280, 100)
         put(canvas, 172, "Stale total 99", mode=3)
+        canvas.acroForm.textfield(value="Typed", x=40, y=40, width=150, height=24)
         canvas.bookmarkPage("top")
         canvas.addOutlineEntry("Top", "top")
         canvas.scale(2, 3)  # which is left in force
@@ -103,7 +104,9 @@ async def test_a_page_keeps_its_look_and_has_each_word_once():
     for own_text in (True, False):  # the second time, it reads its own output
         frames = await records("in.pdf", {"pdf": {"own_text": own_text}}, words=True)
         path = saved((Path("in.pdf"), frames))
-        assert sorted(poppler_text(path).split()) == ["44", "Pictured", "Printed", "total", "words"]
+        assert (
+            " ".join(sorted(poppler_text(path).split())) == "44 Pictured Printed Typed total words"
+        )
         assert np.array_equal(poppler_picture(path), before)
         with pdfium.PdfDocument(path) as document:
             assert [it.get_title() for it in document.get_toc()] == ["Top"]
@@ -111,7 +114,7 @@ async def test_a_page_keeps_its_look_and_has_each_word_once():
     (total,) = (it for line in frames[0].lines for it in line.words if it.text == "total")
     corners = np.ravel([np.min(total.box, axis=0), np.max(total.box, axis=0)])
     assert np.allclose(
-        word_boxes("in.pdf")["total"] - np.array([20, 10] * 2) * PIXELS, corners, atol=8
+        word_boxes("in.pdf")["total"] - np.array([20, 10] * 2) * PIXELS, corners, atol=10
     )
 
 

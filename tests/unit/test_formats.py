@@ -63,6 +63,12 @@ def test_a_page_as_markdown_and_as_text():
     assert rendered([bill()], "txt") == "Bill\nThank you\nfor coming\nItem\tPrice\nTea\t\n"
 
 
+def test_pieces_of_one_row_are_one_line_of_text():
+    lines = Line("Total", 1, box(0, 0)), Line("4.40", 1, box(400, 2)), Line("Thanks", 1, box(0, 35))
+    frame = Frame("a", 0, None, 700, 99, lines, blocks=(Block("paragraph", "", (0, 1, 2)),))
+    assert rendered([frame], "txt") == "Total 4.40\nThanks\n"
+
+
 def test_a_frame_without_blocks_loses_no_word():
     old = replace(bill(), blocks=None)
     assert rendered([old], "txt") == old.text + "\n"
