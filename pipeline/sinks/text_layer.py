@@ -1,27 +1,20 @@
 """Invisible text for a PDF page, laid over the visible words so that it selects as they do."""
 
-import math
-import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from io import BytesIO
 
 import numpy as np
-from bidi import get_display  # type: ignore[import-untyped]
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from pikepdf import Dictionary, Name, Page, Pdf
-from PIL import ImageFont
 
 from streamocr.pipeline.records import Frame, Line
-from streamocr.pipeline.sinks.text import printable
+from streamocr.pipeline.sinks.text_places import EM, NARROWEST, PlacedWord, placed_words, width_of
 from streamocr.stages.errors import InputError
-from streamocr.stages.ocr.geometry import Quad, aspect, length, thickness
 from streamocr.stages.shapes.tensors import Array
 
-EM, ASCENT, DESCENT = 1000, 800, -200
-NARROWEST = 350  # Poppler takes narrower twins, as in "all", for one letter that is printed twice
-WORD_GAP = 0.2  # font sizes
+ASCENT, DESCENT = 800, -200
 FONT_NAME = "StreamocrBlank"
 CMAP = """/CIDInit /ProcSet findresource begin 12 dict begin begincmap
 /CIDSystemInfo << /Registry (Adobe) /Ordering (UCS) /Supplement 0 >> def
@@ -40,7 +33,7 @@ class TextLayer:
         self._codes: dict[str, int] = {}
 
     def add(self, page: Page, lines: Iterable[Line], to_user_space: Array) -> None:
-        shown = [self._shown(text, quad) for line in lines for text, quad in _stretches(line)]
+        shown = [self._shown(word) for line in lines for word in placed_words(line)]
         if shown:
             page.add_resource(self._font, Name.Font, self._name)
             matrix = " ".join(f"{it:.8f}" for it in to_user_space[:, :2].ravel())
@@ -60,7 +53,7 @@ class TextLayer:
         glyphs = Dictionary(
             Type=Name.Font, Subtype=Name.CIDFontType2, BaseFont=name,
             CIDSystemInfo=Dictionary(Registry="Adobe", Ordering="Identity", Supplement=0),
-            FontDescriptor=pdf.make_indirect(descriptor), W=[1, list(map(_width, self._codes))],
+            FontDescriptor=pdf.make_indirect(descriptor), W=[1, list(map(width_of, self._codes))],
             CIDToGIDMap=pdf.make_stream(b"\0\1" * (len(self._codes) + 1)),
         )  # fmt: skip
         font = self._font
@@ -68,15 +61,13 @@ class TextLayer:
         font.Encoding, font.DescendantFonts = Name("/Identity-H"), [pdf.make_indirect(glyphs)]
         font.ToUnicode = pdf.make_stream(self._to_unicode().encode())
 
-    def _shown(self, text: str, quad: Quad) -> str:
-        """In pixels, whose y runs down. A space at the end lies outside the quad."""
-        size, (across, down) = max(thickness(quad), 1), quad[1] - quad[0]
-        angle = math.atan2(down, across)
-        cos, sin = math.cos(angle), math.sin(angle)
-        x, y = quad[0] + np.array([-sin, cos]) * size * ASCENT / EM
-        stretch = max(length(quad), 1) / (size * sum(map(_width, text.rstrip())) / EM)
+    def _shown(self, word: PlacedWord) -> str:
+        """In pixels, whose y runs down."""
+        text, size, (cos, sin) = word.text, word.size, word.direction
+        x, y = word.start + np.array([-sin, cos]) * size * (ASCENT / EM - 0.5)
+        stretch = word.length / (size * sum(map(width_of, text.rstrip())) / EM)
         codes = "".join(f"{self._codes.setdefault(it, len(self._codes) + 1):04X}" for it in text)
-        place = f"{cos:.4f} {sin:.4f} {sin:.4f} {-cos:.4f} {x:.1f} {y:.1f} Tm"
+        place = f"{cos} {sin} {sin} {-cos} {x:.1f} {y:.1f} Tm"
         return f"{self._name} {size:.1f} Tf {100 * stretch:.2f} Tz {place} <{codes}> Tj"
 
     def _to_unicode(self) -> str:
@@ -92,42 +83,6 @@ class TextLayer:
 def check_size(frame: Frame, width: int, height: int) -> None:
     if (frame.width, frame.height) != (width, height):
         raise InputError("the original has changed since it was read")
-
-
-def _stretches(line: Line) -> Iterator[tuple[str, Quad]]:
-    """A word at a time if their boxes are known. Viewers expect text as it runs from the left."""
-    text = " ".join(printable(line.text).split())
-    if not text:
-        return
-    seen = get_display(text)
-    if not line.words or seen != line.text:
-        yield seen, np.array(line.box, float)
-        return
-    words = iter(line.words)
-    *firsts, last = text.split()
-    for word in [*(f"{it} " for it in firsts), last]:
-        parts = [next(words)]
-        while sum(len(part.text) for part in parts) < len(word.rstrip()):
-            parts.append(next(words))  # Chinese and Japanese have a box for each character
-        first, final = parts[0].box, parts[-1].box
-        quad = np.array([first[0], final[1], final[2], first[3]], float)
-        if word.endswith(" "):  # Poppler joins words whose boxes touch
-            quad[1:3] -= (quad[1] - quad[0]) * min(WORD_GAP / aspect(quad), 0.5)
-        yield word, quad
-
-
-@cache
-def _width(letter: str) -> int:
-    """As in an ordinary font, so that a word's place in its line is about right."""
-    if unicodedata.east_asian_width(letter) in "WF":
-        return EM
-    usual = _usual_font().getlength(letter if letter.isascii() else "n")
-    return max(round(usual), NARROWEST)
-
-
-@cache
-def _usual_font() -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
-    return ImageFont.load_default(EM)
 
 
 @cache

@@ -63,6 +63,16 @@ def test_any_script_can_be_found_and_selected():
     assert poppler_picture(path).min() == 255
 
 
+@pytest.mark.parametrize("degrees", [1.5, 4, 20, 88, 181])
+def test_the_words_of_a_slanting_line_stay_whole(degrees):
+    text, turn = "The internationalisation of 西北黄土高原区侵蚀沟道 offices", np.radians(degrees)
+    turned = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
+    box = np.round([(-400, -18), (400, -18), (400, 18), (-400, 18)] @ turned + 500).tolist()
+    frame = Frame("a", 0, None, 1000, 1000, (Line(text, 1, box),))
+    path = saved((encoded(page(size=(1000, 1000))), [frame]))
+    assert sorted(poppler_text(path).split()) == sorted(text.split())
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_a_jpeg_goes_in_untouched_and_upright(orientation):
     (exif := Image.Exif())[0x0112] = orientation
