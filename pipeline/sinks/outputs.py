@@ -47,6 +47,11 @@ class Destinations:
     def paths(self) -> list[Path]:
         return [*self.shared, *(path for paths in self.own.values() for path in paths)]
 
+    def own_of(self, source: Source) -> Sequence[Path]:
+        if source.live and source not in self.own:  # a stream renames a camera that is named twice
+            source = next((it for it in self.own if it.content is source.content), source)
+        return self.own.get(source, ())
+
     def make_folders(self) -> None:
         """Those that patterns name."""
         for folder in {path.parent for paths in self.own.values() for path in paths}:
@@ -125,7 +130,7 @@ class Outputs:
         self._close(list(self._files))
 
     def _own(self, source: Source | None) -> Sequence[Path]:
-        return self._destinations.own.get(source, ()) if source else ()
+        return self._destinations.own_of(source) if source else ()
 
     def _begin(self, path: Path) -> None:
         if path not in self._touched:

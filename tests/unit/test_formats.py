@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,8 +16,9 @@ from streamocr import Block, Frame, Line, Span
 from streamocr.pipeline.sinks.files import Rendered
 from streamocr.pipeline.sinks.formats import FORMATS
 from streamocr.pipeline.sinks.naming import Names
+from streamocr.pipeline.sinks.outputs import Destinations, Outputs
 from streamocr.pipeline.sinks.text import printable
-from streamocr.pipeline.sources.inputs import Source
+from streamocr.pipeline.sources.inputs import Source, single
 
 MARKUP = (
     st.lists(
@@ -145,6 +147,16 @@ def test_ffmpeg_finds_no_tags_in_the_text_of_a_subtitle(text):
     with av.open(io.BytesIO(rendered([span(1, 2, text)], "ass").encode())) as container:
         (event,) = (bytes(packet).decode() for packet in container.demux() if packet.size)
     assert not re.search(r"[{}\n]|\\[Nnh]", event.partition("}")[2])
+
+
+def test_a_camera_that_is_named_twice_gets_two_files(tmp_path):
+    first, second = single("rtsp://gate/live"), single("rtsp://gate/live")
+    destinations = Destinations([tmp_path / "{stem}.txt"], lambda: [(first, True), (second, True)])
+    with closing(Outputs(destinations, overwrite=False, updates=False)) as outputs:
+        outputs.write(first, span(0, 1, "Left"))
+        outputs.write(replace(second, name="renamed"), span(0, 1, "Right"))
+    written = {path.name: path.read_text() for path in tmp_path.iterdir()}
+    assert written == {"gate_live.txt": "Left\n", "gate_live~2.txt": "Right\n"}
 
 
 def test_equal_stems_get_files_of_their_own():
