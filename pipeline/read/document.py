@@ -40,12 +40,16 @@ async def garbled_fonts(reader: PictureReader, page: OwnText) -> set[int]:
 
 def is_garbled(claimed: Reading, seen: Reading, alphabet: Container[str]) -> bool:
     """The recogniser's doubts count only against letters that it knows."""
-    letters = bare(claimed.text)
-    if Indel.normalized_similarity(letters, bare(seen.text)) >= LEAST_LIKENESS:
+    letters = bare(_from_the_left(claimed))
+    if Indel.normalized_similarity(letters, bare(_from_the_left(seen))) >= LEAST_LIKENESS:
         return False
     known = sum(letter.isalnum() and letter in alphabet for letter in letters)
     is_sure = len(seen.letters) >= FEWEST_SURE and seen.score >= SURE
     return is_sure or known > len(letters) / 2
+
+
+def _from_the_left(reading: Reading) -> str:
+    return "".join(reading.letters[at] for at in np.argsort(reading.places, kind="stable"))
 
 
 def bare(text: str) -> str:
