@@ -6,7 +6,7 @@ import signal
 import sys
 import warnings
 
-from streamocr.pipeline.cli.process import importing
+from streamocr.pipeline.cli.process import importing, without_passwords
 from streamocr.stages.errors import DeviceLostError, SetupError
 
 __all__ = ["main"]
@@ -26,5 +26,5 @@ def main() -> None:
     except (SetupError, DeviceLostError, OSError) as error:
         from streamocr.pipeline.cli.display import complain
 
-        complain(*str(error).split("\n"))
+        complain(*without_passwords(str(error)).split("\n"))
         sys.exit(2)

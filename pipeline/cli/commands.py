@@ -21,7 +21,7 @@ from streamocr.pipeline.cli.options import (
     option,
     pipeline_for,
 )
-from streamocr.pipeline.cli.process import PIPE_CLOSED, importing
+from streamocr.pipeline.cli.process import PIPE_CLOSED, importing, without_passwords
 from streamocr.pipeline.cli.serving import serve
 from streamocr.pipeline.cli.stored import export, search
 
@@ -38,6 +38,10 @@ class _Commands(TyperGroup):
         except BrokenPipeError:  # as after `| head`; Typer's status would mean a failed input
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise typer.Exit(PIPE_CLOSED) from None
+        except Exception as error:
+            if hasattr(error, "message"):  # a usage error, whose class Typer keeps private
+                error.message = without_passwords(error.message)
+            raise
 
 
 app = typer.Typer(

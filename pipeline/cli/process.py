@@ -1,12 +1,23 @@
-"""Signals and exit statuses. This loads before anything else, so it needs no library."""
+"""Signals, exit statuses and last words. This loads before anything else, so it needs no library."""
 
 import gc
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 SOME_FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
+
+
+def without_passwords(message: str) -> str:
+    """A camera's URL may have been typed where a command, an option or a file belongs."""
+    from streamocr.pipeline.sources.network.urls import redacted
+
+    for typed in (part for it in sys.argv[1:] for part in (it, it.partition("=")[2])):
+        if (shown := redacted(typed)) != typed:
+            message = message.replace(typed, shown).replace(os.path.normpath(typed), shown)
+    return message
 
 
 @contextmanager

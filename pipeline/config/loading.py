@@ -70,7 +70,7 @@ def load_file(config: str | PathLike[str]) -> Settings:
             content = file.read(MOST_BYTES + 1)
     except OSError as error:
         presets = ", ".join(preset_names())
-        shown = re.sub(":.*@", ":***@", str(path))  # a camera's URL may have slipped in here
+        shown = re.sub("(?<=:).*(?=@)|(?<=[?]).*", "***", str(path))  # it may be a camera's URL
         raise ConfigError(f"{shown}: {error.strerror}. The presets are {presets}") from error
     if len(content) > MOST_BYTES:
         raise ConfigError(f"{path}: a config file may hold {MOST_BYTES:,} bytes at most")

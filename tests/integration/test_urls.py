@@ -17,7 +17,7 @@ from PIL import Image
 from streamocr import InputError, Pipeline
 from streamocr.pipeline.sources.inputs import single
 from streamocr.pipeline.sources.network.urls import as_url, redacted
-from support import encoded, film, page, records, spans, subtitled, timeline
+from support import encoded, film, page, records, spans, streamocr, subtitled, timeline
 
 CUES = [(0.4, 1.2, "First line here"), (2.6, 3.6, "And then another")]
 paint = subtitled(CUES)
@@ -62,6 +62,16 @@ def test_what_is_shown_of_a_url(typed, shown):
 @given(st.text("@:/?#%&=[] 1a", max_size=6), st.text("@:/?#%&=[] 1a", max_size=6))
 def test_no_password_shows_whatever_is_in_it(before, after):
     assert "SECRET" not in repr(as_url(f"rtsp://admin:{before}SECRET{after}@cam:554/stream"))
+
+
+@pytest.mark.parametrize("before", ["", "serve", "export", "run a.png --config", "run a.png -o"])
+def test_a_url_in_the_wrong_place_shows_no_password(before):
+    done = streamocr(*before.split(), "rtsp://admin:SECRET@127.0.0.1:1/a?pw=SECRET")
+    assert (done.returncode, "127.0.0.1" in done.stderr, "SECRET" in done.stderr) == (
+        2,
+        True,
+        False,
+    )
 
 
 class Files(SimpleHTTPRequestHandler):
