@@ -73,7 +73,8 @@ class Cutter:
 
     def parts(self, revision: Revision) -> list[Revision]:
         if revision.initial:
-            return [revision]
+            letter, *beside = revision.quads
+            return [revision._replace(quads=[letter, *self.cut(beside)])]
         return [revision._replace(quads=[quad]) for quad in self.cut(revision.quads)]
 
     def _stretches(self, box: Rect) -> list[Stretch]:
@@ -94,7 +95,7 @@ class Cutter:
         flush = max(edges, key=np.count_nonzero)
         if flush.sum() < max(FEWEST_ROWS, 0.4 * len(rows), MANY_ROWS - 2 * detected[flush].sum()):
             return False
-        if np.count_nonzero(np.abs(ys - gap.y) < FEWEST_ROWS * LINE) < 3:
+        if np.count_nonzero(np.abs(ys - gap.y) < 5 * LINE) < 3:
             return False
         columns = Rect(x, top, x, bottom).grown(NARROWEST_COLUMN * LINE, 0).cut(self._channels)
         return bool(odd.sum() >= max(len(rows) / 5, 2)) or len(runs(columns.all(axis=0))) == 1
@@ -135,7 +136,7 @@ def _gaps(ink: Array, channels: Array, box: Rect) -> Iterator[Gap]:
 def _between(boxes: Sequence[Rect]) -> Iterator[Gap]:
     """The narrow gaps that the detector saw."""
     for left, right in side_by_side(pieces_of(np.reshape([it.quad for it in boxes], (-1, 4, 2)))):
-        if right.left - left.right < 4 * right.size:
+        if right.left - left.right < 4 * right.size and left.size < 2 * right.size:
             yield Gap(right.middle, left.right, right.left, odd=True, detected=True)
 
 
@@ -163,17 +164,28 @@ def _leaders(sheet: Sheet, box: Rect) -> Iterator[Stretch]:
         if np.count_nonzero(depth[start:end]) < FEWEST_DOTS:
             continue
         marks = runs(depth[start:end] > 0) + start
-        dots = marks[marks[:, 1] - marks[:, 0] < DOT * box.height]
-        dots = dots[(dots[:, 0] > start) & (dots[:, 1] < end)] + wider.left
-        if len(dots) < max(FEWEST_DOTS, len(marks) - 2):
-            continue
-        steps, (first, last) = np.diff(dots[:, 0]), dots[[0, -1], [0, 1]].tolist()
-        # Of faded letters too, only specks are left, but at all heights.
-        rows = wider._replace(left=first, right=last).cut(sheet.tinted).mean(axis=1) > 0.02
-        if steps.max() < 2.5 * np.median(steps) and rows.sum() < 1.3 * DOT * box.height:
-            margin = MARGIN * box.height  # so that the parts' own margins stop short of the dots
-            if first < box.right and last > box.left:
+        # One that touches an end of the stretch is the edge of a letter.
+        marks = marks[(marks[:, 0] > start) | (start == 0)]
+        marks = marks[(marks[:, 1] < end) | (end == len(depth))] + wider.left
+        if len(marks) and marks[0, 0] < box.right and marks[-1, 1] > box.left:
+            first, last = marks[[0, -1], [0, 1]].tolist()
+            if _is_leader(marks, wider._replace(left=first, right=last).cut(sheet.tinted), box):
+                margin = MARGIN * box.height  # so that the parts' margins stop short of the dots
                 yield first - margin, last + margin
+
+
+def _is_leader(marks: Array, pixels: Array, box: Rect) -> bool:
+    rows = np.flatnonzero(pixels.mean(axis=1) > 0.02)
+    # Of faded letters too, only specks are left, but at all heights.
+    if not 0 < len(rows) < 1.3 * DOT * box.height:
+        return False
+    widths, steps = marks[:, 1] - marks[:, 0], np.diff(marks[:, 0])
+    dotted = len(marks) >= FEWEST_DOTS and widths.max() < DOT * box.height
+    if dotted and steps.max() < 2.5 * np.median(steps):
+        return True
+    # Close dots run together. Unlike a row of dashes, they are not at half height.
+    off_centre = abs((rows.mean() + 0.5) / len(pixels) - 0.5) > 0.2
+    return bool(off_centre and widths.sum() > 2 * SHORTEST_LEADER * box.height)
 
 
 def _kept(box: Rect, stretches: Sequence[Stretch]) -> Iterator[Stretch]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from streamocr.stages.ocr.sheet import Sheet, runs
 from streamocr.stages.shapes.tensors import Array
 
 AT_A_WORDS_EDGE = re.compile(r"(?<!\w)_(?=[^\W_])|(?<=[^\W_])_(?!\w)")
-DOUBLE = 1.65, 2.7  # the stroke's length, in letters
+DOUBLE = 1.6, 2.7  # the stroke's length, in letters
 
 
 def with_underscores(sheet: Sheet, found: Sequence[ReadLine]) -> list[ReadLine]:
@@ -22,16 +23,18 @@ def with_underscores(sheet: Sheet, found: Sequence[ReadLine]) -> list[ReadLine]:
         quad, reading = lines[at]
         for match in reversed([*AT_A_WORDS_EDGE.finditer(reading.text)]):
             letter = match.start() - reading.text.count(" ", 0, match.start())
-            if _is_double(sheet.ink, box, lines[at].reading.places, letter):
+            if _is_double(sheet.ink, box, lines[at].reading, letter):
                 reading = _doubled(reading, match.start(), letter)
         lines[at] = ReadLine(quad, reading)
     return lines
 
 
-def _is_double(ink: Array, box: Rect, places: Sequence[float], letter: int) -> bool:
-    if len(places) < 4:
+def _is_double(ink: Array, box: Rect, reading: Reading, letter: int) -> bool:
+    places = np.array(reading.places) * box.width
+    in_word = [a.isalnum() and b.isalnum() for a, b in pairwise(reading.letters)]
+    if sum(in_word) < 2:
         return False
-    pitch, x = np.median(np.diff(places)) * box.width, places[letter] * box.width
+    pitch, x = np.median(np.diff(places)[in_word]), places[letter]
     pixels, waist = box.cut(ink), round(0.6 * box.height)
     for start, end in runs(~pixels[:waist].any(axis=0)).tolist():
         if start <= x < end:

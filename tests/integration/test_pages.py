@@ -1,9 +1,15 @@
 """What the detector misses or runs together on a page, and the rules of its tables."""
 
+import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from streamocr import Pipeline
+from streamocr.stages.ocr.geometry import Rect
+from streamocr.stages.ocr.orientation import ReadLine
+from streamocr.stages.ocr.recognition import Reading
+from streamocr.stages.ocr.sheet import Sheet
+from streamocr.stages.ocr.underscores import with_underscores
 from support import texts, write
 
 WORDS = (
@@ -49,7 +55,8 @@ def contents():
     image, font = Image.new("L", (1100, 400), 255), ImageFont.load_default(24)
     for row, (title, number) in enumerate(CONTENTS):
         y, start = 60 + 44 * row, 66 + font.getlength(title)
-        dots = ". " * int((1000 - start) / font.getlength(". "))
+        dot = (". ", ".")[row % 2]
+        dots = dot * int((1000 - start) / font.getlength(dot))
         write(write(image, (60, y), title, 24), (start, y), dots, 24)
         write(image, (1040, y), number, 24, anchor="ra")
     return image
@@ -76,6 +83,17 @@ async def test_a_ruled_table_is_read_cell_by_cell(degrees):
             write(image, (x + 14, y + 10), text, 22)
     (block,) = (await read(image.rotate(degrees, Image.BICUBIC, fillcolor=255))).blocks
     assert block.rows == tuple(tuple(it.replace("\n", " ") for it in row) for row in rows)
+
+
+def test_a_stroke_as_long_as_two_letters_is_two_underscores():
+    picture = np.full((60, 200, 3), 255, np.uint8)
+    picture[22:36, 40:80] = picture[22:36, 120:160] = 0  # two words of four letters
+    picture[38:40, 20:40] = picture[38:40, 110:120] = 0
+    quad = Rect(0, 18, 200, 42).quad
+    places = np.array([30, 45, 55, 65, 75, 115, 125, 135, 145, 155]) / 200
+    line = ReadLine(quad, Reading("_name _main", (1.0,) * 10, tuple(places)))
+    (found,) = with_underscores(Sheet.of(picture, [quad]), [line])
+    assert (found.reading.text, len(found.reading.places)) == ("__name _main", 11)
 
 
 async def test_small_code_keeps_its_underscores():
