@@ -15,7 +15,7 @@ from streamocr.pipeline.store import jobs, records, search
 from streamocr.pipeline.store.database import writing
 from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.ocr.layout.wording import breadth, unwrapped
-from streamocr.stages.ocr.order import rows_of
+from streamocr.stages.ocr.order import reading_order
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.ocr.recognition import Reading
 
@@ -184,9 +184,9 @@ def test_wrapped_lines_are_joined(lines, whole):
     assert unwrapped(lines) == whole
 
 
-def test_boxes_side_by_side_are_one_row():
+def test_boxes_without_text_are_ordered_by_rows():
     quads = [line(x, y, "some words").quad for x, y in ((0, 30), (130, 2), (0, 0))]
-    assert rows_of(quads) == [[2, 1], [0]]
+    assert reading_order(quads) == [2, 1, 0]
 
 
 points = st.integers(0, 400)

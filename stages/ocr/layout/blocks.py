@@ -37,7 +37,7 @@ def blocks_of(
     if not len(quads):
         return []
     corners = np.array(quads, float)
-    plane = reading_plane(corners, texts)
+    plane = _reading_plane(corners, texts)
     boxes = pieces_of(mapped(corners, plane), texts)
     size = median(box.size for box in boxes)
     horizontal, vertical = strokes(mapped(np.reshape(rules, (-1, 2, 2)), plane), size / 3)
@@ -50,7 +50,7 @@ def blocks_of(
     return _with_aside(body, aside, corners, texts) if aside else body
 
 
-def reading_plane(quads: Array, texts: Sequence[str]) -> Array:
+def _reading_plane(quads: Array, texts: Sequence[str]) -> Array:
     """A page that is read from the right is mirrored too."""
     plane: Array = np.diag([-1 if wording.runs_leftwards(texts) else 1, 1, 1]) @ flattening(quads)
     return plane

@@ -16,6 +16,8 @@ FLUSH = 0.35
 PROSE_WIDTH = 7.0
 LONG_LINE = 22.0  # longer than a table's cell
 
+FEWEST_WORDS = 6  # to a line, if only its length suggests that it wraps
+
 
 def paragraphs(lines: Sequence[Piece]) -> list[Piece]:
     """A line that does not wrap stays as it is."""
@@ -116,5 +118,6 @@ def _is_running_text(run: Sequence[Piece]) -> bool:
     justified = flush >= max(0.8 * len(full), 2)
     ends = [bool(wording.SENTENCE_END.search(line.text)) for line in run]
     one_sentence = ends[-1] and not any(ends[:-1])
-    least = 2 * PROSE_WIDTH if justified or one_sentence else LONG_LINE
+    many_words = words >= FEWEST_WORDS * len(full[:4])
+    least = PROSE_WIDTH if many_words and (justified or one_sentence) else LONG_LINE
     return fresh <= 0.7 * len(full) or run[0].width > least * size
