@@ -15,9 +15,10 @@ import psutil
 from PIL import Image
 
 from harness import report
-from streamocr.pipeline.sources import pdf, video  # noqa: F401  # so that their import is not timed
+from streamocr.pipeline.sources import video
 from streamocr.pipeline.sources.inputs import single
 from streamocr.pipeline.sources.media import Pages, survey
+from streamocr.pipeline.sources.pdf import document  # noqa: F401  # so that its import is not timed
 
 
 def scan(width: int, height: int) -> Image.Image:

@@ -17,7 +17,7 @@ from streamocr.pipeline.read.stream import Admitted, Part
 from streamocr.pipeline.records import Frame, Record
 from streamocr.pipeline.sources.inputs import Source
 from streamocr.pipeline.sources.media import Contents, Pages
-from streamocr.pipeline.sources.own_text import OwnText, Shape, Trust
+from streamocr.pipeline.sources.pdf.own_text import OwnText, Shape, Trust
 from streamocr.pipeline.sources.progress import Progress
 from streamocr.stages.errors import InputError
 from streamocr.stages.shapes.tensors import Array

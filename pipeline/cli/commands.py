@@ -13,6 +13,7 @@ import streamocr
 from streamocr.pipeline.cli.options import (
     Config,
     DeviceName,
+    Language,
     Models,
     Outputs,
     Overwrite,
@@ -24,11 +25,6 @@ from streamocr.pipeline.cli.options import (
 from streamocr.pipeline.cli.process import PIPE_CLOSED, importing, without_passwords
 from streamocr.pipeline.cli.serving import serve
 from streamocr.pipeline.cli.stored import export, search
-
-Language = Annotated[
-    str | None,
-    option(metavar="CODE", help="The text's language, for other scripts: ru, ko, ar, ..."),
-]
 
 
 class _Commands(TyperGroup):

@@ -16,7 +16,7 @@ from streamocr.pipeline.sources.inputs import Source
 from streamocr.pipeline.store import DATABASE, jobs, records
 from streamocr.pipeline.store.database import StoreError, reading
 from streamocr.pipeline.store.jobs import Job
-from streamocr.pipeline.store.originals import is_video, original_of
+from streamocr.pipeline.store.originals import is_video, original_of, upload_path
 
 
 def export_jobs(
@@ -76,6 +76,6 @@ class _Chosen:
     def _found(self) -> Iterator[tuple[Job, Source]]:
         for job in self.jobs():
             if self._needs_originals and not is_video(self._db, job):
-                yield job, original_of(job, self._data / "uploads" / f"{job.id}.upload")
+                yield job, original_of(job, upload_path(self._data, job.id))
             else:
                 yield job, Source(job.source, b"")

@@ -27,6 +27,10 @@ Set = Annotated[
 Models = Annotated[
     str | None, option(metavar="NAME|DIR", help="tiny, small (the default), medium, or a folder.")
 ]
+Language = Annotated[
+    str | None,
+    option(metavar="CODE", help="The text's language, for other scripts: ru, ko, ar, ..."),
+]
 DeviceName = Annotated[
     str | None,
     option(metavar="NAME", help="auto, cpu, onnxruntime, cuda[:N,...] or ascend[:N,...]."),

@@ -1,4 +1,4 @@
-"""Signals, exit statuses and last words. This loads before anything else, so it needs no library."""
+"""Signals and exit statuses. This loads before anything else, so it needs no library."""
 
 import gc
 import os

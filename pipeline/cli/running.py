@@ -119,7 +119,8 @@ class _Run:
             if self._overlay:
                 stack.callback(self._overlay.close)
             writer = await enter(Threads(1, "output"))
-            stream = await enter(open_stream(reader, plan.sources()))
+            # A store opens a file only within its job, so that a crash is held against no other.
+            stream = await enter(open_stream(reader, plan.sources(), surveys=not plan.store))
             self._interrupts.reading = True
             with self._interrupts.stop.calling(stream.finish):
                 async for source, record in stream.with_sources():

@@ -6,6 +6,7 @@ from typing import Annotated
 from streamocr.pipeline.cli.options import (
     Config,
     DeviceName,
+    Language,
     Models,
     Set,
     on_loop,
@@ -26,6 +27,7 @@ def serve(
     ] = None,
     set_: Set = None,
     models: Models = None,
+    language: Language = None,
     device: DeviceName = None,
 ) -> None:
     """Read uploads, watched folders and cameras, with an HTTP API and a web page."""
@@ -36,7 +38,9 @@ def serve(
     show_log()
     flags = {"host": host, "port": port, "data": data}
     service = {key: value for key, value in flags.items() if value is not None}
-    ocr = pipeline_for(config, set_, models=models, device=device, service=service)
+    ocr = pipeline_for(
+        config, set_, models=models, language=language, device=device, service=service
+    )
 
     async def run() -> None:
         server = Server(ocr)

@@ -13,7 +13,7 @@ from streamocr.pipeline.read.picture import MOST_LINES, PictureReader, unread_in
 from streamocr.pipeline.read.still import read_areas
 from streamocr.pipeline.records import Frame
 from streamocr.pipeline.regions import outside
-from streamocr.pipeline.sources.own_text import OwnText, Sample
+from streamocr.pipeline.sources.pdf.own_text import OwnText, Sample
 from streamocr.stages.errors import InputError
 from streamocr.stages.ocr.geometry import Rect, letter_size
 from streamocr.stages.ocr.orientation import ReadLine

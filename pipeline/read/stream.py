@@ -83,7 +83,10 @@ class Reader(Protocol):
 class RecordStream:
     """An async iterator of records, for one consumer. `skipped` counts hidden and stray files."""
 
-    def __init__(self, reader: Reader, options: ReadOptions, updates: bool, resume: Cursor) -> None:
+    def __init__(
+        self, reader: Reader, options: ReadOptions, updates: bool, resume: Cursor, surveys: bool
+    ) -> None:
+        self._surveys = surveys
         self.skipped = 0
         self._reader, self._options, self._updates, self._resume = reader, options, updates, resume
         self._sender, self._receiver = anyio.create_memory_object_stream[Delivery]()
@@ -147,7 +150,8 @@ class RecordStream:
         files = in_order(self._reader.in_flight)
         async with aclosing(each_input(inputs)) as items:
             async for item in items:
-                async with self._reader.threads.iterate(_surveyed(item, self._options)) as sources:
+                found = _surveyed(item, self._options, self._surveys)
+                async with self._reader.threads.iterate(found) as sources:
                     async for source, contents in sources:
                         # A live source waits for no other, and none waits for it.
                         await self._admit(source, contents, in_order(1) if source.live else files)
@@ -227,17 +231,23 @@ async def open_stream(
     *,
     updates: bool = True,
     resume: Cursor = START,
+    surveys: bool = True,
 ) -> AsyncIterator[RecordStream]:
-    """`options` are for those inputs that are not yet a `Source` with its own."""
-    stream = RecordStream(reader, options, updates, resume)
+    """`options` are for those inputs that are not yet a `Source` with its own.
+
+    Without `surveys`, a file is opened here only to tell whether it is a stray.
+    """
+    stream = RecordStream(reader, options, updates, resume, surveys)
     async with in_own_task(stream._running(inputs)):
         yield stream
 
 
-def _surveyed(item: Input, options: ReadOptions) -> Generator[tuple[Source, Contents | InputError]]:
+def _surveyed(
+    item: Input, options: ReadOptions, surveys: bool
+) -> Generator[tuple[Source, Contents | InputError]]:
     for source in expand(item, options):
         try:
-            yield source, survey(source)
+            yield source, survey(source) if surveys or source.may_be_stray else Contents("image")
         except InputError as error:
             yield source, error
 

@@ -23,7 +23,7 @@ from streamocr.pipeline.store.originals import is_video, original_of
 from streamocr.stages.errors import as_input_error
 
 if TYPE_CHECKING:
-    from streamocr.pipeline.sinks.searchable import SearchablePdf
+    from streamocr.pipeline.sinks.pdf.searchable import SearchablePdf
 
 CHUNK = 1 << 20
 
@@ -77,7 +77,7 @@ async def _searchable(service: Service, job: Job) -> BinaryIO:
 
 
 def _new_pdf() -> "SearchablePdf":
-    from streamocr.pipeline.sinks.searchable import SearchablePdf  # slow to import
+    from streamocr.pipeline.sinks.pdf.searchable import SearchablePdf  # slow to import
 
     return SearchablePdf()
 

@@ -20,6 +20,7 @@ from streamocr.pipeline.service.limits import RequestLimit
 from streamocr.pipeline.store import jobs
 from streamocr.pipeline.store.database import DiskError
 from streamocr.pipeline.store.jobs import Job
+from streamocr.pipeline.store.originals import upload_path
 from streamocr.pipeline.store.store import Store
 from streamocr.stages.errors import host_fault
 
@@ -45,13 +46,13 @@ class Upload:
 class UploadFolder:
     def __init__(self, data: Path, store: Store, most: int) -> None:
         self._arriving = RequestLimit(most, "uploads at once")
-        self._folder = data / "uploads"
+        self._data, self._folder = data, upload_path(data, "").parent
         self._store, self._threads = store, store.threads
         self._folder.mkdir(mode=0o700, exist_ok=True)
         _sync_folder(data)
 
     def path(self, id: str) -> Path:
-        return self._folder / f"{id}.upload"
+        return upload_path(self._data, id)
 
     def has_space(self, size: int = 0) -> bool:
         return shutil.disk_usage(self._folder).free >= size + RESERVE

@@ -75,7 +75,7 @@ class TextFile:
 
 def open_file(path: Path, *, overwrite: bool, updates: bool) -> OutputFile:
     if format_of(path) == PDF:
-        from streamocr.pipeline.sinks.searchable import PdfFile  # slow to import
+        from streamocr.pipeline.sinks.pdf.searchable import PdfFile  # slow to import
 
         return PdfFile(path, overwrite)
     kind = FORMATS[format_of(path)]

@@ -14,13 +14,13 @@ from streamocr.pipeline.config.sources import page_ranges
 from streamocr.pipeline.sources import images
 from streamocr.pipeline.sources.inputs import Source
 from streamocr.pipeline.sources.network.urls import Url
-from streamocr.pipeline.sources.own_text import OwnText, Trust
+from streamocr.pipeline.sources.pdf.own_text import OwnText, Trust
 from streamocr.stages.errors import InputError, as_input_error
 from streamocr.stages.shapes.tensors import Array
 
 # The PDF and video modules are imported on first use: their libraries are slow to load.
 if TYPE_CHECKING:
-    from streamocr.pipeline.sources import pdf
+    from streamocr.pipeline.sources.pdf import document as pdf
 
 
 class Contents(NamedTuple):
@@ -123,11 +123,6 @@ class Pages:
 
 
 def _pdf_document(file: BinaryIO) -> "pdf.Document":
-    from streamocr.pipeline.sources import pdf
+    from streamocr.pipeline.sources.pdf import document as pdf
 
     return pdf.Document(file)
-
-
-def load_page(source: Source, contents: Contents, index: int) -> Array:
-    with closing(Pages(source, contents)) as pages:
-        return pages.load(index)

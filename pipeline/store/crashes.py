@@ -4,6 +4,7 @@ A user's SIGKILL and a power cut leave none, so no job is ever blamed for them.
 """
 
 import faulthandler
+import mmap
 import sys
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -53,13 +54,13 @@ class CrashFile:
             tasks.cancel_scope.cancel()
 
     async def _watch_memory(self, is_picture: Callable[[], bool]) -> None:
-        peaks = deque([first := _peak_memory()], SAMPLES_OF_REST)
+        sizes = deque([first := _resident_memory()], SAMPLES_OF_REST)
         surged = False
         try:
             while True:
                 await anyio.sleep(SAMPLE)
-                peaks.append(_peak_memory())
-                surges = is_picture() and peaks[-1] > max(first + SURGE, peaks[0])
+                sizes.append(_resident_memory())
+                surges = is_picture() and sizes[-1] > max(first + SURGE, sizes[0])
                 if surges != surged:
                     self._write(self._header, OUT_OF_MEMORY * surges)
                     surged = surges
@@ -106,10 +107,8 @@ def _oom_kills() -> int:
     return 0
 
 
-def _peak_memory() -> int:
-    if sys.platform == "win32":  # there an allocation fails, and nothing is killed
-        return 0
-    import resource
-
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+def _resident_memory() -> int:
+    """Zero outside Linux, where no process is killed for its size."""
+    with suppress(OSError):
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+    return 0

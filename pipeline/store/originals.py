@@ -11,6 +11,11 @@ from streamocr.pipeline.store.jobs import Job
 from streamocr.stages.errors import InputError, as_input_error
 
 
+def upload_path(data: Path, id: str) -> Path:
+    """Where the service with that data folder keeps a job's upload."""
+    return data / "uploads" / f"{id}.upload"
+
+
 def original_of(job: Job, upload: Path) -> Source:
     """Its content is an `InputError` if the file is no longer the one that was read."""
     try:

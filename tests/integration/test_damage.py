@@ -111,9 +111,10 @@ def save_vast_video(path):
 UNDER_A_CAP = """
 import resource, sys, psutil
 from streamocr import InputError
-from streamocr.pipeline.sources import pdf, video
+from streamocr.pipeline.sources import video
+from streamocr.pipeline.sources.pdf import document
 from streamocr.pipeline.sources.inputs import single
-from streamocr.pipeline.sources.media import load_page, survey
+from streamocr.pipeline.sources.media import Pages, survey
 
 memory, seconds = psutil.Process().memory_info().vms + 300_000_000, 60
 resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
@@ -121,7 +122,7 @@ resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
 for source in map(single, sys.argv[1:]):
     try:
         contents = survey(source)
-        load_page(source, contents, contents.pages - 1)
+        Pages(source, contents).load(contents.pages - 1)
     except InputError as error:
         print(error.code, "limit" in str(error))
 """

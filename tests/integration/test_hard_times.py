@@ -50,15 +50,24 @@ def trap(tmp_path):
     return tmp_path / "trap"
 
 
-def trapped(trap, *limits):
-    return (*limits, sys.executable, "-c", TRAPPED, trap)
+def trapped(trap, *limits, program=TRAPPED):
+    return (*limits, sys.executable, "-c", program, trap)
 
 
-def run(trap, *arguments):
+def run(trap, *arguments, program=TRAPPED):
     for name, content in {"a.png": GOOD, "b.png": BAD, "c.png": GOOD}.items():
         if not trap.with_name(name).exists():
             trap.with_name(name).write_bytes(content)
-    command = [*trapped(trap), "run", "a.png", "b.png", "c.png", "-o", "x.db", *arguments]
+    command = [
+        *trapped(trap, program=program),
+        "run",
+        "a.png",
+        "b.png",
+        "c.png",
+        "-o",
+        "x.db",
+        *arguments,
+    ]
     return subprocess.run(command, cwd=trap.parent, capture_output=True, text=True)
 
 
@@ -85,6 +94,19 @@ def test_a_file_that_kills_the_process_fails_alone_and_can_be_retried(trap, deat
     assert stored(trap) == [("a.png", None), ("b.png", "crashed"), ("c.png", None)]
     trap.write_text("")
     assert (run(trap, "--retry").returncode, stored(trap)) == (0, ALL_READ)
+
+
+def test_a_file_that_crashes_as_it_is_opened_is_the_one_that_fails(trap):
+    opening = """
+def opened(self, file, opened=images.Document.__init__):
+    opened(self, file)
+    exec(trap.read_text())
+images.Document.__init__ = opened
+main()"""
+    trap.write_text(SEGFAULT)
+    runs = (run(trap, program=TRAPPED.replace("\nmain()", opening)) for _ in range(6))
+    assert next(done for done in runs if done.returncode >= 0).returncode == 1
+    assert stored(trap) == [("a.png", None), ("b.png", "crashed"), ("c.png", None)]
 
 
 def test_a_run_reports_a_fault_of_the_host_and_the_next_reads_the_file(trap):

@@ -18,7 +18,7 @@ from reportlab.lib.utils import ImageReader
 from pdfs import PIXELS, drawn, needs_poppler, poppler_picture, poppler_text, put
 from serving import serving
 from streamocr import Frame, Line, from_json
-from streamocr.pipeline.sinks.searchable import PdfFile
+from streamocr.pipeline.sinks.pdf.searchable import PdfFile
 from streamocr.pipeline.sources.inputs import single
 from support import DATA, SAMPLES, book, encoded, page, records, streamocr
 

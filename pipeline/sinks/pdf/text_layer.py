@@ -10,7 +10,13 @@ from fontTools.pens.ttGlyphPen import TTGlyphPen
 from pikepdf import Dictionary, Name, Page, Pdf
 
 from streamocr.pipeline.records import Frame, Line
-from streamocr.pipeline.sinks.text_places import EM, NARROWEST, PlacedWord, placed_words, width_of
+from streamocr.pipeline.sinks.pdf.text_places import (
+    EM,
+    NARROWEST,
+    PlacedWord,
+    placed_words,
+    width_of,
+)
 from streamocr.stages.errors import InputError
 from streamocr.stages.shapes.tensors import Array
 

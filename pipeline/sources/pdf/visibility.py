@@ -10,8 +10,8 @@ from itertools import compress
 import cv2
 import numpy as np
 
-from streamocr.pipeline.sources.pdf_glyphs import Glyphs, Run
-from streamocr.pipeline.sources.pdf_page import Page
+from streamocr.pipeline.sources.pdf.glyphs import Glyphs, Run
+from streamocr.pipeline.sources.pdf.page import Page
 from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.shapes.tensors import Array
 

@@ -10,7 +10,7 @@ import numpy as np
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from streamocr.pipeline.sources.pdf_glyphs import Characters, Glyphs, Run
+from streamocr.pipeline.sources.pdf.glyphs import Characters, Glyphs, Run
 from streamocr.pipeline.sources.pixels import LONGEST_SIDE, check_size
 from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.shapes.tensors import Array

@@ -10,11 +10,11 @@ from pikepdf import Name, Object, Page, Pdf
 
 from streamocr.pipeline.read.document import bare
 from streamocr.pipeline.records import Frame, Line
-from streamocr.pipeline.sinks.hidden_text import has_hidden_text, remove_hidden_text
-from streamocr.pipeline.sinks.text_layer import TextLayer, check_size
-from streamocr.pipeline.sources import pdf
+from streamocr.pipeline.sinks.pdf.hidden_text import has_hidden_text, remove_hidden_text
+from streamocr.pipeline.sinks.pdf.text_layer import TextLayer, check_size
 from streamocr.pipeline.sources.inputs import Source
-from streamocr.pipeline.sources.pdf_glyphs import Glyphs
+from streamocr.pipeline.sources.pdf import document as pdf
+from streamocr.pipeline.sources.pdf.glyphs import Glyphs
 from streamocr.stages.errors import InputError
 from streamocr.stages.ocr.geometry import Rect, letter_size
 from streamocr.stages.shapes.tensors import Array

@@ -9,9 +9,9 @@ from typing import Any, BinaryIO
 import pypdfium2 as pdfium
 
 from streamocr.pipeline.config.options import ReadOptions
-from streamocr.pipeline.sources.own_text import OwnText, Trust
-from streamocr.pipeline.sources.pdf_page import DPI, MOST_PIXELS, Page
-from streamocr.pipeline.sources.pdf_text import own_text
+from streamocr.pipeline.sources.pdf.own_text import OwnText, Trust
+from streamocr.pipeline.sources.pdf.page import DPI, MOST_PIXELS, Page
+from streamocr.pipeline.sources.pdf.text import own_text
 from streamocr.stages.errors import InputError
 from streamocr.stages.shapes.tensors import Array
 

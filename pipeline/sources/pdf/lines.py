@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamocr.pipeline.sources.pdf_glyphs import Glyphs, Run
-from streamocr.pipeline.sources.pdf_spelling import NARROWEST_SPACE, USUAL_SPACE, Row, speller_for
+from streamocr.pipeline.sources.pdf.glyphs import Glyphs, Run
+from streamocr.pipeline.sources.pdf.spelling import NARROWEST_SPACE, USUAL_SPACE, Row, speller_for
 from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.ocr.recognition import Reading

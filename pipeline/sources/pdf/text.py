@@ -9,12 +9,12 @@ import numpy as np
 
 from streamocr.pipeline.config.options import ReadOptions
 from streamocr.pipeline.regions import areas_of
-from streamocr.pipeline.sources.own_text import OwnText, Sample, Shape, Trust
-from streamocr.pipeline.sources.pdf_glyphs import UNKNOWN, Glyphs, Run
-from streamocr.pipeline.sources.pdf_lines import Setting
-from streamocr.pipeline.sources.pdf_marks import rules_and_areas
-from streamocr.pipeline.sources.pdf_page import Page
-from streamocr.pipeline.sources.pdf_visibility import visible
+from streamocr.pipeline.sources.pdf.glyphs import UNKNOWN, Glyphs, Run
+from streamocr.pipeline.sources.pdf.lines import Setting
+from streamocr.pipeline.sources.pdf.marks import rules_and_areas
+from streamocr.pipeline.sources.pdf.own_text import OwnText, Sample, Shape, Trust
+from streamocr.pipeline.sources.pdf.page import Page
+from streamocr.pipeline.sources.pdf.visibility import visible
 from streamocr.stages.ocr.geometry import Rect, aspect, thickness
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.shapes.tensors import Array

@@ -11,8 +11,8 @@ from pikepdf import Pdf, StreamDecodeLevel
 from streamocr.pipeline.records import Frame, Record, Span
 from streamocr.pipeline.sinks.checks import trying_to_write
 from streamocr.pipeline.sinks.formats import PDF, misfit
-from streamocr.pipeline.sinks.image_pages import ImagePages
-from streamocr.pipeline.sinks.pdf_pages import PdfPages
+from streamocr.pipeline.sinks.pdf.image_pages import ImagePages
+from streamocr.pipeline.sinks.pdf.original_pages import PdfPages
 from streamocr.pipeline.sources.inputs import Source
 from streamocr.pipeline.sources.media import survey
 from streamocr.stages.errors import InputError, as_input_error

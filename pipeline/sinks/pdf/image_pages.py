@@ -10,7 +10,7 @@ from pikepdf import Dictionary, Name, Pdf, Stream
 from PIL import Image
 
 from streamocr.pipeline.records import Frame
-from streamocr.pipeline.sinks.text_layer import TextLayer, check_size
+from streamocr.pipeline.sinks.pdf.text_layer import TextLayer, check_size
 from streamocr.pipeline.sources import images
 from streamocr.pipeline.sources.inputs import Source
 from streamocr.stages.shapes.tensors import Array

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from streamocr.pipeline.regions import merged
-from streamocr.pipeline.sources.pdf_visibility import SPECK, differing
+from streamocr.pipeline.sources.pdf.visibility import SPECK, differing
 from streamocr.stages.ocr.geometry import Quad, Rect, letter_size
 from streamocr.stages.shapes.tensors import Array
 

@@ -1,0 +1,1 @@
+"""Searchable PDF: the originals, with invisible text over them."""

@@ -1,0 +1,1 @@
+"""PDF pages, as pictures or as their own text."""
