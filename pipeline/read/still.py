@@ -53,18 +53,18 @@ async def _read(
     if not 0 < len(quads) <= MOST_LINES:
         return await reader.recognize(picture, quads), []
     quads = list(map(likeliest, quads)) if options.recognizer.rotations else quads
-    cutter, quads = await run(_cut, picture, quads)
-    found = await reader.recognize(picture, quads)
+    cutter, parts, uncut = await run(_cut, picture, quads)
+    found = await reader.recognize(picture, parts)
     sheet, proposed = await run(_missed, picture, cutter, found, options.recognizer.min_score)
-    revisions = [it for it in proposed if _is_wanted(it, reader, picture, areas)]
+    revisions = [*uncut, *(it for it in proposed if _is_wanted(it, reader, picture, areas))]
     again = await gather(partial(_reread, reader, picture), revisions)
     found = await run(lambda: with_underscores(sheet, revised(found, revisions, again)))
     return await reader.legible(picture, found), await run(sheet.rules)
 
 
-def _cut(picture: Array, quads: Sequence[Quad]) -> tuple[Cutter, list[Quad]]:
+def _cut(picture: Array, quads: Sequence[Quad]) -> tuple[Cutter, list[Quad], list[Revision]]:
     cutter = Cutter(Sheet.of(picture, quads), quads)
-    return cutter, cutter.cut(quads)
+    return cutter, cutter.cut(quads), cutter.second_thoughts(quads)
 
 
 def _missed(

@@ -25,6 +25,8 @@ class JobView:
     error: str | None
     warning: str | None
     """That some text is in another script. It does not fail the job."""
+    has_original: bool
+    """Whether its file is kept, which a `pdf` needs."""
     created: datetime
     ended: datetime | None
 
@@ -43,6 +45,7 @@ class JobView:
             records=job.records,
             error=None if job.error_code == LANGUAGE else job.error,
             warning=job.error if job.error_code == LANGUAGE else None,
+            has_original=job.spec.kind == "file" or job.spec.keep_upload,
             created=datetime.fromtimestamp(job.created, UTC),
             ended=datetime.fromtimestamp(job.ended, UTC) if job.ended else None,
         )

@@ -1,6 +1,7 @@
 """Cutting apart the boxes that the detector ran across a gutter, a rule or a dotted leader."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import chain, pairwise
 from statistics import median
 from typing import NamedTuple
@@ -50,6 +51,7 @@ class Cutter:
     def __init__(self, sheet: Sheet, quads: Sequence[Quad]) -> None:
         self.sheet, self._down = sheet, np.reshape(sheet.down, (-1, 4))
         self._channels = _channels(sheet)
+        self._leaders = cache(lambda box: list(_leaders(sheet, box)))
         boxes = list(sheet.level_boxes(dict(enumerate(quads))).values())
         self._inside = {box: list(_gaps(sheet.ink, self._channels, box)) for box in boxes}
         # The gap after an item's number is no evidence.
@@ -71,6 +73,11 @@ class Cutter:
                 parts.append(quad)
         return parts
 
+    def second_thoughts(self, quads: Sequence[Quad]) -> list[Revision]:
+        """The whole of each box that lost a leader, as thin writing can pass for one."""
+        boxes = self.sheet.level_boxes(dict(enumerate(quads))).items()
+        return [Revision([quads[at]], uncut=True) for at, box in boxes if self._leaders(box)]
+
     def parts(self, revision: Revision) -> list[Revision]:
         if revision.initial:
             letter, *beside = revision.quads
@@ -83,7 +90,7 @@ class Cutter:
             return []
         gaps = self._inside[box] if box in self._inside else _gaps(ink, self._channels, box)
         gutters = [(gap.start, gap.end) for gap in gaps if self._is_gutter(gap)]
-        return [*gutters, *_rules_through(ink, self._down, box), *_leaders(self.sheet, box)]
+        return [*gutters, *_rules_through(ink, self._down, box), *self._leaders(box)]
 
     def _is_gutter(self, gap: Gap) -> bool:
         """Spaces line up too, by chance or in a typewriter's face, but are like the others."""
@@ -167,11 +174,25 @@ def _leaders(sheet: Sheet, box: Rect) -> Iterator[Stretch]:
         # One that touches an end of the stretch is the edge of a letter.
         marks = marks[(marks[:, 0] > start) | (start == 0)]
         marks = marks[(marks[:, 1] < end) | (end == len(depth))] + wider.left
+        marks = _without_signs(marks, sheet.ink[wider.top : wider.bottom])
         if len(marks) and marks[0, 0] < box.right and marks[-1, 1] > box.left:
             first, last = marks[[0, -1], [0, 1]].tolist()
             if _is_leader(marks, wider._replace(left=first, right=last).cut(sheet.tinted), box):
                 margin = MARGIN * box.height  # so that the parts' margins stop short of the dots
                 yield first - margin, last + margin
+
+
+def _without_signs(marks: Array, rows: Array) -> Array:
+    """From one that is out of step, the last marks are the next word's sign or decimal point."""
+    if len(marks) < 2:
+        return marks
+    widths, gaps = marks[:, 1] - marks[:, 0], marks[1:, 0] - marks[:-1, 1]
+    tops = np.array([rows[:, start:end].any(axis=1).argmax() for start, end in marks.tolist()])
+    is_row = len(gaps) >= FEWEST_DOTS
+    odd = gaps > (1.3 * np.median(gaps) + 1 if is_row else 1)
+    odd |= (widths[1:] > np.median(widths) + 1.5) | (np.abs(tops[1:] - tops[0]) > 1)
+    odd &= marks[1:, 0] > marks[-1, 1] - 2.5 * LINE
+    return marks[: odd.argmax() + 1] if odd.any() else marks
 
 
 def _is_leader(marks: Array, pixels: Array, box: Rect) -> bool:

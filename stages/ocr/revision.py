@@ -1,5 +1,6 @@
 """Reading some of a page again in other boxes, and keeping the result only if it is better."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from streamocr.stages.shapes.tensors import Array
 
 SURE = 0.9
 VERY_SURE = 0.97  # for text of which the detector saw nothing
+SIGNED = re.compile(r"(?<!-)-\.?\d")
 SHAPES = frozenset("loO一丨口")  # what a stray stroke or ring is read as
 
 
@@ -24,6 +26,8 @@ class Revision(NamedTuple):
     """How many of those lines' characters may go."""
     initial: bool = False
     """Whether the first box must hold one letter."""
+    uncut: bool = False
+    """Whether the lines under it are its own parts."""
 
 
 def revised(
@@ -55,6 +59,8 @@ def _is_better(revision: Revision, new: Sequence[ReadLine], old: Sequence[ReadLi
     text, before = "".join(line.reading.letters for line in new), _sure_letters(old)
     if any(line.reading.sign in (Sign.FOREIGN, Sign.INSET) for line in old):
         return False
+    if revision.uncut:
+        return _lacks_something("".join(line.reading.letters for line in old), new)
     if min(line.reading.score for line in new) < (SURE if before else VERY_SURE):
         return False
     if revision.initial and not (len(letter := new[0].reading.text) == 1 and letter.isalpha()):
@@ -63,6 +69,13 @@ def _is_better(revision: Revision, new: Sequence[ReadLine], old: Sequence[ReadLi
         return any(map(str.isalnum, text)) and text not in SHAPES
     changed = revision.initial or len(text) != sum(len(line.reading.letters) for line in old)
     return changed and len(before) - LCSseq.similarity(before, text) <= revision.spare
+
+
+def _lacks_something(parts: str, whole: Sequence[ReadLine]) -> bool:
+    """A minus sign counts however doubtful it is."""
+    letters = "".join(filter(str.isalnum, _sure_letters(whole)))
+    signs = SIGNED.findall(whole[0].reading.letters)
+    return LCSseq.similarity(letters, parts) < len(letters) or not all(it in parts for it in signs)
 
 
 def _sure_letters(lines: Sequence[ReadLine]) -> str:

@@ -19,6 +19,8 @@ MISREAD = Lettering(length=2.0, share=0.5, sharpness=0.3)
 # of its tones. It drops or replaces those letters, and is sure of the rest.
 WORD = re.compile(r"[^\W\d_]+")
 GREEK = re.compile("[\u0391-\u03c9]")
+GREEK_SHARE = 0.3  # of the letters; many of the others are read as Latin ones
+FORMULA = re.compile("[=<>≈≤≥∫∑√]|sin|cos")
 VOWELS = "aeiouyàáâãèéêìíòóôõùúýăĩũơư"
 ONSET, CODA = "(ngh?|[cgknpt]h|tr|[b-dđghk-npq-tvx])", "(ng|[cn]h|[cmnpt])"
 SYLLABLE = re.compile(f"{ONSET}?[{VOWELS}]{{0,3}}{CODA}?")
@@ -63,17 +65,18 @@ def sign_in_pixels(
 def sign_in_words(text: str, alphabet: Collection[str]) -> Sign:
     """For the scripts of which `alphabet` has only a part."""
     words = WORD.findall(text.lower())
-    greek = Sign.NONE if "ά" in alphabet else _greek(words)
+    greek = Sign.NONE if "ά" in alphabet or FORMULA.search(text) else _greek(words)
     return max(greek, Sign.NONE if "ế" in alphabet else _vietnamese(words))
 
 
 def _greek(words: Sequence[str]) -> Sign:
-    """Formulas and units have a Greek letter or two, in short words."""
-    mixed = [word for word in words if len(word) > 2 and GREEK.search(word)]
-    most = max((len(set(GREEK.findall(word))) for word in mixed if len(word) > 4), default=0)
-    if most > 1:
-        return Sign.FOREIGN if most > 2 else Sign.GARBLED
-    return Sign.DOUBTFUL if mixed else Sign.NONE
+    """Formulas and units have a few Greek letters among Latin ones, or in short words."""
+    words = [word for word in words if len(word) > 2]
+    share = len(GREEK.findall("".join(words))) / max(len("".join(words)), 1)
+    if share < GREEK_SHARE:
+        return Sign.NONE
+    most = max((len(set(GREEK.findall(word))) for word in words if len(word) > 4), default=0)
+    return Sign.FOREIGN if most > 2 else Sign.GARBLED if most > 1 else Sign.DOUBTFUL
 
 
 def _vietnamese(words: Sequence[str]) -> Sign:
@@ -83,7 +86,10 @@ def _vietnamese(words: Sequence[str]) -> Sign:
         return Sign.NONE
     marked = [word for word in syllables if not word.isascii()]
     clues = sum(3 if OWN_LETTER.search(it) else bool(OWN_SPELLING.search(it)) for it in marked)
-    clues += sum(bool(NO_VOWEL.fullmatch(word)) for word in syllables)
+    bare = list(filter(NO_VOWEL.fullmatch, syllables))
+    if not clues and all(len(word) < 3 for word in bare):  # any language abbreviates so
+        return Sign.DOUBTFUL if len(marked) + len(bare) > 1 else Sign.NONE
+    clues += len(bare)
     if not marked:
         return Sign.DOUBTFUL if clues > 1 else Sign.NONE
     if clues > 1 or (clues and len(marked) > 1):

@@ -100,7 +100,7 @@ def test_an_existing_output_survives_unless_the_run_may_and_can_replace_it(tmp_p
     assert streamocr("run", "typo.png", "-o", output, "--overwrite").returncode == 1
     assert output.read_text() == "precious"
     assert streamocr("run", RECEIPT, "-o", output, "--overwrite").returncode == 0
-    assert output.read_text().startswith("Harbour Cafe\nFlat white\n3.20\n")
+    assert output.read_text().startswith("Harbour Cafe\nFlat white\t3.20\n")
 
 
 @pytest.mark.parametrize(

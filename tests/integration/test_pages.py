@@ -10,7 +10,7 @@ from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.ocr.recognition import Reading
 from streamocr.stages.ocr.sheet import Sheet
 from streamocr.stages.ocr.underscores import with_underscores
-from support import texts, write
+from support import page, texts, write
 
 WORDS = (
     "he ferry left the north pier at six and reached the island before the rain began so the crew "
@@ -65,6 +65,12 @@ def contents():
 async def test_a_contents_page_has_its_titles_and_lone_digits_but_no_leaders():
     (block,) = (await read(contents())).blocks
     assert block.rows == CONTENTS
+
+
+async def test_a_sign_after_a_leader_stays_with_its_number():
+    rows = [("Refund", "-12.00"), ("Fee", ".50"), ("Change", "-7.50"), ("Total", "101.00")]
+    image = page(*(f"{name} {'.' * 30} {amount}" for name, amount in rows), size=(700, 260))
+    assert texts(await read(image)) == [cell for row in rows for cell in row]
 
 
 @pytest.mark.parametrize("option", [{"roi": [(0, 0, 0.5, 1)]}, {"ignore": [(0.5, 0, 1, 1)]}])

@@ -83,7 +83,7 @@ async def test_a_still_picture_costs_only_its_sweeps(tmp_path):
     async with Pipeline() as ocr, ocr.stream(path) as stream:
         assert timeline([record async for record in stream]) == [(0, 12, "Nothing moves here")]
         runs = {name: it.stages["preprocess"].items for name, it in ocr.stats().scopes.items()}
-    assert runs == {"detector": 2, "recognizer": 1}
+    assert runs == {"detector": 2, "recognizer": 1, "tiny_detector": 0}
 
 
 async def test_a_pointer_splits_no_line(tmp_path):

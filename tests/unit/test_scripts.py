@@ -45,7 +45,17 @@ def test_the_remains_of_words_count_unless_the_alphabet_is_whole(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["Não, eu não sei o que é", "é só 5 km a pé", "Đakovo i Međimurje", "TNF-α, ΔΦ and 3 μm"],
+    [
+        "Não, eu não sei o que é",
+        "é só 5 km a pé",
+        "Đakovo i Međimurje",
+        "TNF-α, ΔΦ and 3 μm",
+        "sinαcosβ + cosαsinβ",
+        "P = εσμρAT",
+        "TCRαβ and IKKαβγ complexes were sorted",
+        "Eu tb não vi, vc já tá lá?",
+        "Tv. do Pé, nº 5, rc, dt",
+    ],
 )
 def test_other_languages_and_formulas_are_no_evidence(text):
     assert sign_in_words(text, "abc") <= Sign.DOUBTFUL

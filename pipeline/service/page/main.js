@@ -42,7 +42,7 @@ const button = (label, action, className = "") =>
 
 function jobItem(job) {
   const active = ["queued", "running"].includes(job.state);
-  const own = job.unit === "seconds" ? ["srt", "ass"] : ["pdf"];
+  const own = job.unit === "seconds" ? ["srt", "ass"] : job.has_original ? ["pdf"] : [];
   const formats = ["txt", "md", "jsonl", "csv", ...own];
   const actions = active
     ? [element("progress"), button("Cancel", () => call(`v1/jobs/${job.id}`, { method: "DELETE" }))]

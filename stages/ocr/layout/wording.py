@@ -63,9 +63,9 @@ def unwrapped(lines: Iterable[str]) -> str:
 def _leading_to(line: str, following: str) -> str:
     if is_split(line):
         stem = line[:-1].rpartition(" ")[2]
-        # "four-year-old" and "anti-Stokes" have hyphens of their own.
+        # "four-year-old", "anti-Stokes" and an address have hyphens of their own.
         same_case = following[0].islower() or (stem.isupper() and following[:2].isupper())
-        compound = "-" in stem or not same_case
+        compound = re.search("[-/@]", stem) or not same_case
         return line if compound and line[-1] != "\u00ad" else line[:-1]
     tight = _UNSPACED.match(line[-1]) or _UNSPACED.match(following) or re.search(r"\d-$", line[-2:])
     return line if tight else f"{line} "
