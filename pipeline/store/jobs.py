@@ -14,13 +14,11 @@ from streamocr.pipeline.read.cursor import START, Cursor, Step
 from streamocr.pipeline.records import LANGUAGE, Checkpoint, Error, Record, from_json, to_json
 from streamocr.pipeline.sources.progress import Progress
 from streamocr.pipeline.store import records
-from streamocr.pipeline.store.crashes import Death, Strikes
 from streamocr.stages.errors import HOST
 
 Kind = Literal["upload", "file", "camera"]
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 
-MOST_STRIKES = 3
 NOT_THE_FILES_FAULT = ("failed", "crashed")
 """Codes after which another try may succeed."""
 
@@ -117,6 +115,10 @@ def each(db: Connection, source: str | None = None) -> Iterator[Job]:
     while some := _where(db, wanted, number, source and storable(source)):
         yield from some
         number = some[-1].number
+
+
+def running(db: Connection) -> list[Job]:
+    return _where(db, "state = 'running'")
 
 
 def ended_before(db: Connection, moment: float, limit: int) -> list[Job]:
@@ -237,7 +239,7 @@ def _has_notice(db: Connection, job: Job) -> bool:
 
 
 def finish(db: Connection, job: Job, last: Step, progress: Progress | None = None) -> bool:
-    if running := advance(db, job, last, progress):
+    if is_running := advance(db, job, last, progress):
         db.execute(
             """UPDATE jobs SET ended = :now,
                state = iif(error_code != :notice, 'failed', 'done'),
@@ -245,14 +247,7 @@ def finish(db: Connection, job: Job, last: Step, progress: Progress | None = Non
                WHERE number = :job""",
             {"now": time.time(), "notice": LANGUAGE, "job": job.number},
         )
-    return running
-
-
-def _stop_camera(db: Connection, job: Job) -> None:
-    """Lines that were on screen end when the camera was last heard from."""
-    spans = [records.closed(line, job.done) for line in records.still_open(db, job.number)]
-    db.execute("UPDATE jobs SET error = NULL, error_code = NULL WHERE id = ?", (job.id,))
-    finish(db, job, Step(spans, job.cursor))
+    return is_running
 
 
 def cancel(db: Connection, job: Job) -> None:
@@ -267,42 +262,6 @@ def remove(db: Connection, job: Job) -> None:
     while records.remove(db, job.number):
         pass
     db.execute("DELETE FROM jobs WHERE number = ?", (job.number,))
-
-
-def requeue(db: Connection) -> None:
-    """At an orderly stop, so that it does not count as a crash."""
-    for job in _where(db, "state = 'running' AND kind = 'camera'"):
-        _stop_camera(db, job)
-    db.execute("UPDATE jobs SET state = 'queued' WHERE state = 'running'")
-
-
-def recover(db: Connection, death: Death) -> Strikes:
-    """Whatever is running when the store is opened was running when its last writer died."""
-    db.execute("UPDATE jobs SET crashes = crashes + 1 WHERE state = 'running'")
-    running = _where(db, "state = 'running' AND kind != 'camera'")
-    strikes = death.strikes if death.cause else Strikes()
-    if death.cause and len(running) == 1:
-        (job,) = running
-        again = death.strikes.job == job.id and job.crashes > death.strikes.times
-        strikes = Strikes(job.id, 1 + again * death.strikes.times)
-        if strikes.times >= MOST_STRIKES:
-            finish(db, job, Step([_crashed(job, death.cause)]))
-    requeue(db)
-    # A failure that may have been the network's or our own is tried again, once for each start:
-    # its file no longer has the stamp that was noted. A URL has no stamp.
-    db.execute(
-        """UPDATE files SET stamp = 'retry' FROM jobs WHERE jobs.number = job AND state = 'failed'
-           AND (error_code = 'failed' OR (stamp = '' AND error_code != 'crashed'))"""
-    )
-    return strikes
-
-
-def _crashed(job: Job, cause: str) -> Error:
-    how = (
-        "run with --retry" if job.spec.queue.startswith("run ") else f"POST /v1/jobs/{job.id}/retry"
-    )
-    died = f"the process died {MOST_STRIKES} times in a row while it read only this file ({cause})"
-    return Error(job.spec.options["name"], "crashed", f"{died}; to try again, {how}")
 
 
 def _where(db: Connection, condition: str, *values: object) -> list[Job]:

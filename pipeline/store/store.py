@@ -13,7 +13,7 @@ import anyio
 from filelock import FileLock, Timeout
 
 from streamocr.pipeline.engine.threads import Threads
-from streamocr.pipeline.store import jobs
+from streamocr.pipeline.store import recovery
 from streamocr.pipeline.store.crashes import CrashFile, crash_file
 from streamocr.pipeline.store.database import (
     DiskError,
@@ -110,7 +110,7 @@ class Store:
     async def requeue(self) -> None:
         """Marks an orderly stop. Without it, as on a full disk, the next start does the same."""
         with anyio.CancelScope(shield=True), suppress(DiskError):
-            await self.write(jobs.requeue)
+            await self.write(recovery.requeue)
 
 
 @asynccontextmanager
@@ -128,7 +128,7 @@ async def open_store(
             store._readers.put(stack.enter_context(reading(path)))
         for threads in (store.threads, store._write_thread, store._read_threads):
             await stack.enter_async_context(threads)
-        crashes.begin(await store.write(jobs.recover, crashes.last))
+        crashes.begin(await store.write(recovery.recover, crashes.last))
         try:
             yield store
         except DeviceLostError:  # never a job's fault, but those that ran now take turns

@@ -11,7 +11,7 @@ from gated import until
 from streamocr import DeviceError, Error, Frame, InputError
 from streamocr.pipeline.read.cursor import Step
 from streamocr.pipeline.sources.faults import as_fault
-from streamocr.pipeline.store import files, jobs, records
+from streamocr.pipeline.store import files, jobs, records, recovery
 from streamocr.pipeline.store.crashes import Death, Strikes
 from streamocr.pipeline.store.database import StoreError, writing
 from streamocr.pipeline.store.runner import JobRunner
@@ -36,7 +36,7 @@ def die(db, victims, *causes):
         if cause == "progress":
             jobs.advance(db, victims[0], Step([]))
         else:
-            strikes = jobs.recover(db, Death(cause, strikes))
+            strikes = recovery.recover(db, Death(cause, strikes))
     return [jobs.get(db, job.id).state for job in victims]
 
 
@@ -71,7 +71,7 @@ def test_a_crashed_job_says_how_to_retry_it_and_starts_over(db):
 async def test_after_a_death_each_job_runs_alone_until_it_makes_progress(tmp_path):
     async with open_store(tmp_path / "a.db") as store:
         ids = [(await store.write(running, name)).id for name in ("first", "second")]
-        await store.write(jobs.recover, Death())
+        await store.write(recovery.recover, Death())
         ids.append((await store.write(jobs.add, jobs.JobSpec("upload", "q", {"name": "new"}))).id)
         runner = JobRunner(store, reader := Held(store))
         runs = [start(runner, job) for job in [await store.read(jobs.get, id) for id in ids]]

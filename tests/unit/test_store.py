@@ -15,7 +15,7 @@ from streamocr.pipeline.engine.concurrency import Stop
 from streamocr.pipeline.read.cursor import Cursor, Step
 from streamocr.pipeline.sources.inputs import Source
 from streamocr.pipeline.sources.progress import Progress
-from streamocr.pipeline.store import files, jobs, records, search
+from streamocr.pipeline.store import files, jobs, records, recovery, search
 from streamocr.pipeline.store.crashes import Death
 from streamocr.pipeline.store.database import SCHEMA, DiskError, StoreError, reading, writing
 from streamocr.pipeline.store.jobs import JobSpec
@@ -113,7 +113,7 @@ def test_a_cameras_open_lines_are_found_once_and_outlive_a_crash(db):
     assert records.expire(db, camera.number, moment=float("inf"))
     assert records.still_open(db, camera.number) == opens[1:]
 
-    jobs.recover(db, Death())
+    recovery.recover(db, Death())
     (hit,) = search.find(db, "exit", 9)
     assert (hit.text, hit.time, hit.end, hit.shown_at) == ("EXIT 1", 1.0, 9.0, NOON)
     assert records.latest(db, camera.number, 1)[0].ended_at == NOON + timedelta(seconds=8)
