@@ -134,4 +134,6 @@ def _walk(blots: Array, edge: int, size: int) -> list[Rect]:
         reached.append(blot)
         edge = max(edge, blot.right)
     dots = sum(max(blot.width, blot.height) < SHORTEST_SIGN * size for blot in reached)
-    return reached if dots < len(reached) and dots <= max(len(reached) / 2, 4) else []
+    if dots < len(reached) and dots <= max(len(reached) / 2, 4):
+        return reached
+    return [blot for blot in reached[:1] if blot.width >= 2 * blot.height]  # a minus sign
