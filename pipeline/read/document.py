@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,8 @@ from streamocr.pipeline.read.picture import MOST_LINES, PictureReader, unread_in
 from streamocr.pipeline.read.still import read_areas
 from streamocr.pipeline.records import Frame
 from streamocr.pipeline.regions import outside
-from streamocr.pipeline.sources.pdf.own_text import OwnText, Sample
+from streamocr.pipeline.sources.pdf.own_text import UNKNOWN, OwnText, Sample
+from streamocr.pipeline.sources.pdf.unknown import filled
 from streamocr.stages.errors import InputError
 from streamocr.stages.ocr.geometry import Rect, letter_size
 from streamocr.stages.ocr.orientation import ReadLine
@@ -63,7 +65,21 @@ async def read_own_text(reader: PictureReader, name: str, index: int, page: OwnT
         message = f"{len(page.lines):,} lines on one page is over the limit of {MOST_LINES:,}"
         raise InputError(message, "too_large")
     seen = [] if page.rest is None else await read_areas(reader, page.rest, page.areas)
+    page = await _with_unknown_read(reader, page)
     return await reader.engine.threads.run(_frame, reader, name, index, page, seen)
+
+
+async def _with_unknown_read(reader: PictureReader, page: OwnText) -> OwnText:
+    """The whole line is read, as a glyph or two alone give the recogniser too little to go by."""
+    lines = list(page.lines)
+    doubted = [at for at, line in enumerate(lines) if UNKNOWN in line.reading.text]
+    if not doubted or page.picture is None:
+        return page
+    seen = await reader.read(page.picture, [lines[at].quad for at in doubted])
+    for at, other in zip(doubted, seen, strict=True):
+        reading = await reader.engine.threads.run(filled, lines[at].reading, other.reading)
+        lines[at] = ReadLine(lines[at].quad, reading)
+    return replace(page, lines=lines, picture=page.picture if reader.options.pictures else None)
 
 
 def _frame(

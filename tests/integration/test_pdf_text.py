@@ -246,3 +246,117 @@ async def test_pages_of_text_and_rules_need_no_detector_and_hardly_the_recognise
 async def test_other_scopes_get_the_picture():
     (line,) = (await read(drawn(keyed), {"config": "detection"})).lines
     assert line.text == ""
+
+
+def last_font(pdf):
+    fonts = pdf.pages[0].Resources.Font
+    return fonts[max(fonts.keys())]
+
+
+def write(canvas, y, *parts, **spacing):
+    """Each part is a text, its font, its size and how far it is raised."""
+    line = canvas.beginText(40, y)
+    line.setCharSpace(spacing.get("letters", 0))
+    line.setWordSpace(spacing.get("words", 0))
+    for text, font, size, rise in parts:
+        line.setFont(font, size)
+        line.setRise(rise)
+        line.textOut(text)
+    canvas.drawText(line)
+
+
+def plain(text, font="Helvetica"):
+    return text, font, 14, 0
+
+
+def small(text, rise=5):
+    return text, "Helvetica", 9, rise
+
+
+@needs_dejavu
+async def test_a_line_with_unknown_glyphs_stays_whole_and_loses_none_in_silence():
+    def draw(canvas):
+        write(canvas, 260, plain(f"{KEY} is "), plain("quite right", "DejaVu"), plain(" today"))
+        write(canvas, 220, plain("Press "), plain("\u2318", "DejaVu"), plain(" to begin"))
+
+    def unmap(font):
+        font.ToUnicode.write(re.sub(rb"> <....>\n", b"> <E000>\n", font.ToUnicode.read_bytes()))
+
+    data = drawn(draw)
+    frame = await read(edited(data, lambda pdf: unmap(last_font(pdf))), words=True)
+    assert texts(frame) == [f"{KEY} is quite right today", "Press \ufffd to begin"]
+    assert [word.score for word in frame.lines[1].words] == [1, 0, 1, 1]
+    assert frame.picture is None
+
+
+async def test_the_symbols_of_tex_are_known_by_their_font():
+    def draw(canvas):
+        write(canvas, 260, plain("Let f(x"), plain("\u0142", "Vera"), plain(" differ"))
+
+    def as_tex(pdf):
+        del last_font(pdf).ToUnicode
+        last_font(pdf).BaseFont = pikepdf.Name("/ABCDEF+CMEX10")
+
+    (line,) = (await read(edited(drawn(draw), as_tex))).lines
+    assert (line.text, line.score) == ("Let f(x) differ", 1)
+
+
+@needs_dejavu
+async def test_words_from_the_right_in_a_line_from_the_left():
+    lines = [
+        ("The city of ", "תל אביב", " is large, f() says"),
+        ("The author ", "محمد علي", " wrote 2 books"),
+        ("Name: ", "محمد علي", ""),
+    ]
+
+    def draw(canvas):
+        for row, (before, phrase, after) in enumerate(lines):
+            put(canvas, 260 - 40 * row, before + phrase[::-1] + after, "DejaVu")
+
+    assert texts(await read(drawn(draw))) == list(map("".join, lines))
+
+
+async def test_a_narrow_ruled_table_keeps_its_rows():
+    rows = (("A", "B", "C"), ("1", "2", "3"), ("x", "y", "z"))
+
+    def draw(canvas):
+        canvas.grid([40, 58, 76, 94], [260, 240, 220, 200])
+        for (row, column), text in np.ndenumerate(rows):
+            put(canvas, 246 - 20 * row, str(text), x=45 + 18 * column, size=11)
+
+    assert [block.rows for block in (await read(drawn(draw))).blocks] == [rows]
+
+
+async def test_justified_and_spaced_out_lines_are_whole_and_even_columns_are_not():
+    lines = ["the committee has agreed that", "libraries should remain", "open throughout all"]
+
+    def justified(canvas):
+        for row, line in enumerate(lines):
+            slack = 200 - stringWidth(line, "Helvetica", 14)
+            write(canvas, 260 - 17 * row, plain(line), words=slack / line.count(" "))
+
+    def spaced(canvas):
+        write(canvas, 260, plain("SPACED OUT WORDS"), letters=6)
+
+    def placed(canvas):
+        for at, letter in enumerate("ONE BY ONE"):
+            put(canvas, 260, letter.strip(), "Courier", x=40 + 13 * at)
+        put(canvas, 200, "Two words")
+
+    def columns(canvas):
+        for row, column in np.ndindex(3, 3):
+            put(canvas, 260 - 17 * row, f"{row}{column}0 ", x=40 + 50 * column)
+
+    *prose, table = map(texts, await records(drawn(justified, spaced, placed, columns)))
+    assert prose == [lines, ["SPACED OUT WORDS"], ["ONE BY ONE", "Two words"]]
+    assert len(table) == 9
+
+
+async def test_raised_digits_and_signs_are_superscripts():
+    def draw(canvas):
+        write(canvas, 260, plain("5 x 10"), small("-3"), plain(" mg for $100"), small("2"))
+        write(canvas, 220, small("12"), plain("See the 1"), small("st"), plain(" note"))
+        write(canvas, 180, plain("H"), small("2", -3), plain("O at 20"), small("45", 0))
+
+    expected = ["5 x 10⁻³ mg for $100²", "¹²See the 1st note", "H2O at 2045"]
+    assert texts(await read(drawn(draw))) == expected

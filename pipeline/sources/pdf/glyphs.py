@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from pypdfium2 import raw
 
+from streamocr.pipeline.sources.pdf.own_text import UNKNOWN
+from streamocr.pipeline.sources.pdf.tex import symbol
 from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.shapes.tensors import Array
 
-UNKNOWN = "\ufffd"
+GUESSED_SPACE = "\t"
 _SYMBOL_BULLET = 0xF0B7  # a private code, which office programs leave in every list
 _LINE_END_HYPHEN = 2  # PDFium's code for it
 
@@ -26,6 +28,7 @@ def _per_character(function: Any, result: Any, outputs: int = 0) -> Any:
 
 _code_of = _per_character(raw.FPDFText_GetUnicode, ctypes.c_uint)
 _is_unmapped = _per_character(raw.FPDFText_HasUnicodeMapError, ctypes.c_int)
+_is_guessed = _per_character(raw.FPDFText_IsGenerated, ctypes.c_int)
 _object_of = _per_character(raw.FPDFText_GetTextObject, ctypes.c_size_t)
 _ink_of = _per_character(raw.FPDFText_GetCharBox, ctypes.c_int, outputs=4)
 _cell_of = _per_character(raw.FPDFText_GetLooseCharBox, ctypes.c_int, outputs=1)
@@ -51,7 +54,7 @@ class Glyphs:
 
     letters: Array
     before: Array
-    """What white space precedes it: a space, a line end, or nothing."""
+    """What white space precedes it: a space, one that PDFium guessed, a line end, or nothing."""
     ink: Array
     cells: Array
     """The room that it takes up in its line."""
@@ -63,6 +66,10 @@ class Glyphs:
     @property
     def centres(self) -> Array:
         return np.asarray((self.cells[:, :2] + self.cells[:, 2:]) / 2)
+
+    @property
+    def ink_centres(self) -> Array:
+        return np.asarray((self.ink[:, :2] + self.ink[:, 2:]) / 2)
 
     def within(self, area: Rect) -> Array:
         centres = self.centres
@@ -77,6 +84,7 @@ class Characters:
         self._text, self._to_pixels = text.raw, to_pixels
         self._codes = np.array(self._each(_code_of, range(text.count_chars())))
         self._fonts: dict[int, tuple[int, bool]] = {}
+        self._symbols: dict[int, str] | None = None
 
     def drawn(self) -> tuple[Glyphs, list[Run]] | None:
         """Those that the page sets out to draw, so not the invisible layer of a scan."""
@@ -92,16 +100,39 @@ class Characters:
         starts = np.sort(firsts)  # in the page's order, which addresses do not keep
         runs = list(map(self._run, places[starts].tolist(), handles[starts].tolist()))
         numbers = np.searchsorted(starts, firsts)[owners]
-        before = np.where(np.isin(letters, ["\r", "\n"]), "\n", np.where(blank, " ", ""))
-        indices = places.tolist()
         fonts = np.array([run.font for run in runs])[numbers]
-        known = np.where(self._unmapped(places, fonts), UNKNOWN, letters[places])
+        unmapped = self._unmapped(places, fonts)
+        if self._symbols is None and (unmapped | (letters[places] == UNKNOWN)).any():
+            self._symbols = self._tex_symbols()
+            if self._symbols:  # some have the codes of white space, and so were passed over
+                return self.drawn()
+        if self._symbols:
+            unmapped &= ~np.isin(places, list(self._symbols))
+        known, indices = np.where(unmapped, UNKNOWN, letters[places]), places.tolist()
         boxes = self._ink(indices), self._cells(indices)
-        return Glyphs(known, np.roll(before, 1)[places], *boxes, numbers), runs
+        return Glyphs(known, self._before(letters, blank, places), *boxes, numbers), runs
+
+    def _before(self, letters: Array, blank: Array, places: Array) -> Array:
+        before = np.where(np.isin(letters, ["\r", "\n"]), "\n", np.where(blank, " ", ""))
+        spaces = np.flatnonzero(before == " ")
+        before[spaces[np.array(self._each(_is_guessed, spaces.tolist()), bool)]] = GUESSED_SPACE
+        return np.roll(before, 1)[places]
+
+    def _tex_symbols(self) -> dict[int, str]:
+        unmapped = np.array(self._each(_is_unmapped, range(len(self._codes))), bool)
+        symbols, name = {}, ctypes.create_string_buffer(128)
+        for at in np.flatnonzero(unmapped | (self._codes == 0)).tolist():
+            length = raw.FPDFText_GetFontInfo(self._text, at, name, len(name), None)
+            font = name.value.decode("latin-1") if 0 < length <= len(name) else ""
+            if letter := symbol(font, int(self._codes[at])):
+                symbols[at] = letter
+        return symbols
 
     def _letters(self) -> Array:
         """A pair of surrogates becomes one letter and an empty string."""
-        codes = self._codes
+        codes = self._codes.copy()
+        for at, letter in (self._symbols or {}).items():
+            codes[at] = ord(letter)
         for at in np.flatnonzero(codes == _LINE_END_HYPHEN).tolist():
             codes[at] = ord("-" if raw.FPDFText_IsHyphen(self._text, at) else UNKNOWN)
         codes[codes == _SYMBOL_BULLET] = ord("\u2022")

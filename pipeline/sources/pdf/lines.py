@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from streamocr.pipeline.sources.pdf.glyphs import Glyphs, Run
-from streamocr.pipeline.sources.pdf.spelling import NARROWEST_SPACE, USUAL_SPACE, Row, speller_for
+from streamocr.pipeline.sources.pdf.glyphs import GUESSED_SPACE, Glyphs, Run
+from streamocr.pipeline.sources.pdf.indices import indices, superscript
+from streamocr.pipeline.sources.pdf.own_text import UNKNOWN
+from streamocr.pipeline.sources.pdf.spacing import NARROWEST_SPACE, WIDEST_SPACE, stretched
+from streamocr.pipeline.sources.pdf.spelling import Habits, Row, habits_of, speller_for
 from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.ocr.recognition import Reading
@@ -15,8 +19,9 @@ from streamocr.stages.shapes.tensors import Array
 # In font sizes.
 HEIGHT = 1.15
 MIDDLE = 0.33  # above the baseline
-WIDEST_SPACE = 0.95
 SAME_ROW = 0.6
+TOUCHING = 0.1
+HANGING = 0.3  # the middle of TeX's large brackets and roots is further under their baseline
 
 FIRST_SQUARE = "\u2e80"  # from here on come the scripts that are also set in columns
 
@@ -32,8 +37,10 @@ class Setting:
         in_column = self._in_columns(centres, angles)
         self._angles = angles + in_column * math.pi / 2
         along, across = _axes(self._angles)
-        baselines = np.vecdot(origins, across) - MIDDLE * self.sizes
-        self._middles = np.where(in_column, np.vecdot(centres, across), baselines)
+        baselines, inked = np.vecdot(origins, across), np.vecdot(glyphs.ink_centres, across)
+        hangs = inked - baselines > HANGING * self.sizes
+        level = np.where(hangs, inked, baselines - MIDDLE * self.sizes)
+        self._middles = np.where(in_column, np.vecdot(centres, across), level)
         # The upright box round a slanting cell is too long by so much.
         slack = np.abs(np.sin(2 * self._angles)) * HEIGHT * self.sizes
         lengths = np.maximum(np.vecdot(lasts - firsts, np.abs(along)) - slack, 0)
@@ -44,22 +51,35 @@ class Setting:
             self._starts - np.roll(self._ends, 1), np.roll(self._starts, 1) - self._ends
         )
         apart = (glyphs.before == "\n") & (self._gaps > NARROWEST_SPACE * self.sizes)
-        self._spaces = np.where(apart | (glyphs.before == " "), " ", "")
-        self._spaced = np.char.add(self._spaces, glyphs.letters)
+        typed = glyphs.before == " "
+        self._spaces = np.where(apart | typed | (glyphs.before == GUESSED_SPACE), " ", "")
+        self._letters, new_row = glyphs.letters.copy(), self._new_row()
+        for part, raised in indices(self.sizes, self._middles + MIDDLE * self.sizes, self._gaps):
+            self._letters[part][raised] = superscript(glyphs.letters[part][raised])
+            if self._gaps[part.start] < TOUCHING * self.sizes[part.start]:  # so not a fraction
+                new_row[part][1:] = False  # one may stand over another
+        self._spaced = np.char.add(self._spaces, self._letters)
+        self._rows = np.cumsum(new_row)
+        self._stretched = stretched(self._rows, self._gaps, typed, self._ends, self.sizes)
 
-    def lines(self, breaks: Array) -> list[Array]:
-        """The glyphs of each. A line ends at a wide gap, and before any glyph in `breaks`."""
-        rows = np.cumsum(self._new_row() | breaks)
+    @cached_property
+    def _habits(self) -> Habits:
+        return habits_of(self.glyphs)
+
+    def lines(self, rules: Sequence[Rect] = ()) -> list[Array]:
+        """The glyphs of each. A line ends at a wide gap, and at a rule."""
+        rows = self._rows + np.cumsum(self._parted_by(rules))
         # All rows end to end, each from the left: Arabic and Hebrew come in another order.
         shift = rows * 2 * (np.ptp([self._starts, self._ends]) + self.sizes.max())
         across = np.argsort(self._starts + shift, kind="stable")
         starts, ends = (self._starts + shift)[across], (self._ends + shift)[across]
         wide = starts[1:] - np.maximum.accumulate(ends)[:-1] > WIDEST_SPACE * self.sizes[across[1:]]
+        wide &= ~self._stretched[across[1:]] | (np.diff(rows[across]) != 0)
         return [np.sort(line) for line in np.split(across, np.flatnonzero(wide) + 1)]
 
-    def parted_by(self, rules: Sequence[Rect]) -> Array:
+    def _parted_by(self, rules: Sequence[Rect]) -> Array:
         """The glyphs that have a rule between them and the one before, as in a tight table."""
-        apart = np.flatnonzero(self._gaps > USUAL_SPACE * self.sizes)
+        apart = np.flatnonzero(self._gaps > NARROWEST_SPACE * self.sizes)
         here, before = self.glyphs.centres[[apart, apart - 1]]
         parted = np.zeros(len(self.glyphs), bool)
         for rule in rules:
@@ -92,10 +112,15 @@ class Setting:
         text = "".join(self._spaced[line].tolist()).strip()
         if speller := speller_for(text):
             edges = np.array([self._starts[line], self._ends[line]]) / np.median(self.sizes[line])
-            kept, text = speller(Row(self.glyphs.letters[line], self._spaces[line], *edges))
+            typed = self.glyphs.before[line] == " "
+            row = Row(self._letters[line], self._spaces[line], typed, *edges)
+            kept, text = speller(row, self._habits)
             line = line[kept]
         places = ((self._centres[line] - start) / (end - start or 1)).tolist()
-        return Reading(text, (1.0,) * len(places), tuple(places))
+        scores = (1.0,) * len(places)
+        if UNKNOWN in text:
+            scores = tuple(float(it != UNKNOWN) for it in text if it != " ")
+        return Reading(text, scores, tuple(places))
 
     def _in_columns(self, centres: Array, angles: Array) -> Array:
         """Upright glyphs that stand one under another, in one run or three in a row."""

@@ -14,6 +14,7 @@ from streamocr.stages.shapes.tensors import Array
 STRAIGHT = np.ones((1, 11), np.uint8)  # few letters have no edge that is shorter, or curved
 SHORTEST_ACROSS = 30
 SHORTEST_DOWN = 14
+CROSSING = 7  # a rule has no edges where another crosses it
 SMALLEST_MARK = 30  # in area: less than a digit of six points
 LARGEST_BULLET = 8
 LARGEST_COVER = 50  # a line of text hides what is under it, and a watermark does not
@@ -35,8 +36,8 @@ def rules_and_areas(sketch: Array, lines: Sequence[Quad]) -> tuple[list[Rect], l
     lines = [quad for quad in lines if letter_size(quad) / 2 <= LARGEST_COVER]
     for quad in lines:
         cv2.fillConvexPoly(marks, np.round(quad / 2 - (left, top)).astype(np.int32), (0,))
-    rules = [it for it in _shapes(across, inked, (3, 1)) if it.width >= 2 * SHORTEST_ACROSS]
-    rules += [it for it in _shapes(down, inked, (1, 3)) if it.height >= 2 * SHORTEST_DOWN]
+    rules = [it for it in _shapes(across, inked, (3, CROSSING)) if it.width >= 2 * SHORTEST_ACROSS]
+    rules += [it for it in _shapes(down, inked, (CROSSING, 3)) if it.height >= 2 * SHORTEST_DOWN]
     thin = [rule for rule in rules if min(rule.width, rule.height) <= 2 * len(STRAIGHT.T)]
     return _clear_of(lines, thin), _areas(_shapes(marks, inked, (3, 7)))
 

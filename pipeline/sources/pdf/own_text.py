@@ -8,6 +8,8 @@ from streamocr.stages.ocr.geometry import Rect
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.shapes.tensors import Array
 
+UNKNOWN = "\ufffd"
+
 Shape: TypeAlias = tuple[str, int, int]
 """A letter, and the width and height of its ink in hundredths of the font's size."""
 
@@ -42,4 +44,4 @@ class OwnText:
     rest: Array | None
     """The page without `lines`, if there are any such areas."""
     picture: Array | None
-    """The whole page, if the options ask for pictures."""
+    """The whole page, if the options ask for pictures or a line has unknown glyphs."""

@@ -9,54 +9,70 @@ import numpy as np
 
 from streamocr.pipeline.config.options import ReadOptions
 from streamocr.pipeline.regions import areas_of
-from streamocr.pipeline.sources.pdf.glyphs import UNKNOWN, Glyphs, Run
+from streamocr.pipeline.sources.pdf.glyphs import Glyphs, Run
 from streamocr.pipeline.sources.pdf.lines import Setting
 from streamocr.pipeline.sources.pdf.marks import rules_and_areas
-from streamocr.pipeline.sources.pdf.own_text import OwnText, Sample, Shape, Trust
+from streamocr.pipeline.sources.pdf.own_text import UNKNOWN, OwnText, Sample, Shape, Trust
 from streamocr.pipeline.sources.pdf.page import Page
-from streamocr.pipeline.sources.pdf.visibility import visible
+from streamocr.pipeline.sources.pdf.visibility import SPECK, visible
 from streamocr.stages.ocr.geometry import Rect, aspect, thickness
 from streamocr.stages.ocr.orientation import ReadLine
 from streamocr.stages.shapes.tensors import Array
 
 SMALLEST_SIZE = 4  # pixels, or 1.5 points: text that is meant for no eye
 SAMPLE_GLYPHS = 14
+NO_FONT = -1
 NARROWEST = 0.15  # heights for a glyph; text that stands in for other glyphs has no true boxes
+FEWEST_FOUND = 3  # glyphs in a line; the detector may miss fewer
 FEWEST_DISTINCT = 4  # less says nothing about a font
 
 
 def own_text(page: Page, options: ReadOptions, trust: Trust) -> OwnText | None:
-    """None if all must be read by OCR. So must any text in a garbled font."""
+    """None if all must be read by OCR. So must a line that has no glyph to be trusted."""
     wanted = areas_of(options.roi or (), page.whole)
     if not (text := page.text()):
         return None
     glyphs, runs = text
     shown = visible(page, glyphs, runs)
+    shown &= np.array([run.size >= SMALLEST_SIZE for run in runs])[glyphs.runs]
     doubted = shown & _doubted(glyphs, shown, runs, trust.garbled)
-    trusted = shown & ~doubted
-    kept = trusted & np.any([glyphs.within(area) for area in wanted], axis=0)
-    if not kept.any():
+    within = np.any([glyphs.within(area) for area in wanted], axis=0)
+    if not (shown & ~doubted & within).any():
         return None
+    if doubted.any():
+        glyphs = replace(glyphs, letters=np.where(doubted, UNKNOWN, glyphs.letters))
+        shown &= ~doubted | ((glyphs.ink[:, 2:] - glyphs.ink[:, :2]).max(axis=1) >= SPECK)
+        shown &= ~_left_to_ocr(glyphs, shown, runs)
+    kept = shown & within
     setting = Setting(_closed_up(glyphs, kept), runs)
-    breaks = np.diff(np.cumsum(doubted)[kept], prepend=0) > 0
-    covers = setting.quads(setting.lines(breaks))
-    taken = [runs[at] for at in np.unique(glyphs.runs[trusted])]
+    covers = setting.quads(setting.lines())
+    taken = [runs[at] for at in np.unique(glyphs.runs[shown])]
     rules, marked = rules_and_areas(page.sketch(without=taken), list(covers))
-    members = setting.lines(breaks | setting.parted_by(rules))
+    members = setting.lines(rules)
     areas = [both for one in marked for other in wanted if (both := one & other).area]
     rest = page.render(without=taken) if areas else None
     samples = list(_samples(page, setting, members, runs, trust.proven))
-    picture = page.render() if options.pictures else None
+    picture = page.render() if options.pictures or (kept & doubted).any() else None
     return OwnText(page.whole, setting.read(members), samples, rules, areas, rest, picture)
 
 
 def _doubted(glyphs: Glyphs, shown: Array, runs: Sequence[Run], garbled: Set[int]) -> Array:
-    """Whole runs, as no less can be left on the page for OCR."""
+    """Whole runs, as one senseless glyph casts doubt on the rest."""
     senseless = [it for it in np.unique(glyphs.letters).tolist() if _is_senseless(it)]
-    bad = np.array([run.font in garbled or run.size < SMALLEST_SIZE for run in runs])
+    bad = np.array([run.font in garbled for run in runs])
     bad[glyphs.runs[shown & np.isin(glyphs.letters, senseless)]] = True
     doubted: Array = bad[glyphs.runs]
     return doubted
+
+
+def _left_to_ocr(glyphs: Glyphs, shown: Array, runs: Sequence[Run]) -> Array:
+    """Lines of unknown glyphs alone. No less than a run can be left on the page."""
+    setting, needed = Setting(glyphs[shown], runs), np.zeros(len(runs), bool)
+    for line in setting.lines():
+        if len(line) < FEWEST_FOUND or (setting.glyphs.letters[line] != UNKNOWN).any():
+            needed[setting.glyphs.runs[line]] = True
+    left: Array = ~needed[glyphs.runs]
+    return left
 
 
 def _is_senseless(letter: str) -> bool:
@@ -73,8 +89,9 @@ def _samples(
     page: Page, setting: Setting, lines: Sequence[Array], runs: Sequence[Run], proven: Set[Shape]
 ) -> Iterator[Sample]:
     fonts = np.array([run.font for run in runs])[setting.glyphs.runs]
+    fonts[setting.glyphs.letters == UNKNOWN] = NO_FONT
     for font, part in _most_varied(setting.glyphs, fonts, lines).items():
-        if _shapes(setting, part) <= proven:
+        if font == NO_FONT or _shapes(setting, part) <= proven:
             continue
         ((quad, reading),) = setting.read([part])
         area = Rect.around(quad).grown(*[thickness(quad) / 4] * 2) & page.whole
