@@ -346,10 +346,12 @@ async def test_justified_and_spaced_out_lines_are_whole_and_even_columns_are_not
     def columns(canvas):
         for row, column in np.ndindex(3, 3):
             put(canvas, 260 - 17 * row, f"{row}{column}0 ", x=40 + 50 * column)
+        for at, letter in enumerate("A............ 7"):
+            put(canvas, 100, letter.strip(), "Courier", x=40 + 13 * at)
 
     *prose, table = map(texts, await records(drawn(justified, spaced, placed, columns)))
     assert prose == [lines, ["SPACED OUT WORDS"], ["ONE BY ONE", "Two words"]]
-    assert len(table) == 9
+    assert (len(table), table[-1]) == (11, "7")
 
 
 async def test_raised_digits_and_signs_are_superscripts():

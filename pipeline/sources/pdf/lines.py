@@ -60,7 +60,7 @@ class Setting:
                 new_row[part][1:] = False  # one may stand over another
         self._spaced = np.char.add(self._spaces, self._letters)
         self._rows = np.cumsum(new_row)
-        self._stretched = stretched(self._rows, self._gaps, typed, self._ends, self.sizes)
+        self._stretched = stretched(glyphs, self._rows, self._gaps, self._ends, self.sizes)
 
     @cached_property
     def _habits(self) -> Habits:

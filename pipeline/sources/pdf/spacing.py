@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamocr.pipeline.sources.pdf.glyphs import Glyphs
 from streamocr.stages.shapes.tensors import Array
 
 # In font sizes.
@@ -13,23 +14,24 @@ EVEN = 0.12  # kerning and rounding move a glyph by less
 FLUSH = 0.3
 
 
-def stretched(rows: Array, gaps: Array, typed: Array, ends: Array, sizes: Array) -> Array:
+def stretched(glyphs: Glyphs, rows: Array, gaps: Array, ends: Array, sizes: Array) -> Array:
     """The glyphs of rows whose wide gaps are all word spaces.
 
-    Each glyph has its row's number, the gap before it, and whether the file has a space there.
+    Each has its row's number, the gap before it, and where it ends along the row.
     """
     firsts = np.flatnonzero(np.diff(rows, prepend=-1))
     gaps = gaps / sizes
     gaps[firsts] = 0
-    wide = gaps > WIDEST_SPACE
-    counts = (np.add.reduceat(it, firsts) for it in (wide, wide & ~typed, gaps > LEAST_TRACKING))
+    wide, typed = gaps > WIDEST_SPACE, glyphs.before == " "
+    spaced = (gaps > LEAST_TRACKING) & np.char.isalpha(glyphs.letters)  # not a leader's dots
+    counts = (np.add.reduceat(it, firsts) for it in (wide, wide & ~typed, spaced))
     (wides, bare, loose), lengths = counts, np.diff(firsts, append=len(rows))
     is_justified = (bare == 0) & _in_prose(firsts, wides == 0, typed & (gaps > 0), ends, sizes)
-    whole = np.zeros(len(rows), bool)
-    for row in np.flatnonzero((wides > 0) & (is_justified | (2 * loose > lengths))).tolist():
+    is_loose, whole = 2 * loose > lengths, np.zeros(len(rows), bool)
+    for row in np.flatnonzero((wides > 0) & (is_justified | is_loose)).tolist():
         part = slice(firsts[row], firsts[row] + lengths[row])
         own, is_space = gaps[part][1:], (typed | wide)[part][1:]
-        is_tracked = own.max() < WIDEST_SPACE + 2 * tracking(own[~is_space])
+        is_tracked = is_loose[row] and own.max() < WIDEST_SPACE + 2 * tracking(own[~is_space])
         whole[part] = np.ptp(own[is_space]) < EVEN and (is_justified[row] or is_tracked)
     return whole
 
