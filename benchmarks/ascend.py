@@ -19,7 +19,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from harness import report
 from streamocr import Pipeline
-from streamocr.pipeline.engine.plan import device_for, plan
+from streamocr.pipeline.engine.plan import Planner, device_for
 from streamocr.pipeline.engine.scope import open_scopes
 from streamocr.stages.postprocess import postprocess
 from streamocr.stages.preprocess import preprocess
@@ -28,7 +28,7 @@ from streamocr.stages.set_dims import set_dims
 from streamocr.stages.shape_resolve import shape_resolve
 from streamocr.stages.task import Part
 from streamocr.stages.tasks.boxes import WithoutMaps
-from streamocr.stages.work import Assigned, Job, Running
+from streamocr.stages.work import Assigned, Running, Submission
 
 FAKE_CANN = Path(__file__).parent.parent / "tests" / "fake_cann"
 SIZES = ((640, 480), (1280, 720), (1920, 1080))  # one for each gear
@@ -71,7 +71,7 @@ def serial(device, task, model, picture):
     slot = lane.new_slot()
     began = time.perf_counter()
     for _ in range(ITEMS):
-        (batch,) = selector.add(preprocess(task, Job([picture])), 0)
+        (batch,) = selector.add(preprocess(task, Submission([picture])), 0)
         bound = set_dims(Assigned(batch, slot))
         slot.run()
         postprocess(task, shape_resolve(Running(batch, slot, bound.noted_shapes, Done)))
@@ -100,7 +100,7 @@ async def pipelined(device, task, model, picture, settings):
 def measure(size):
     settings, picture = Pipeline("detection", device="ascend").settings, page(size)
     device = device_for(settings)
-    ((task, model),) = plan(settings, device)
+    ((task, model),) = Planner(settings, device).scopes()
     work = device, Replayed(task, uvloop.run(real_maps(picture))), model, WithoutMaps(picture)
 
     def one_round():
@@ -120,9 +120,8 @@ def measure(size):
 
 if __name__ == "__main__":
     sys.path.append(str(FAKE_CANN))
-    os.environ["PATH"] = os.pathsep.join(
-        [str(FAKE_CANN / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
-    )
+    os.environ["PATH"] = os.pathsep.join([str(FAKE_CANN / "bin"), os.environ["PATH"]])
+    os.environ["STREAMOCR_ASCEND__PYTHON"] = sys.executable
     from acl import emulator
 
     cv2.setNumThreads(1)  # as the command does
