@@ -78,11 +78,6 @@ def ocr_files(
     return files
 
 
-def plan(settings: Settings, device: Device) -> list[Planned]:
-    """The scopes that open at the start."""
-    return Planner(settings, device).scopes()
-
-
 def _under_graph_gears(scopes: list[ScopeSettings], graph: Settings) -> list[ScopeSettings]:
     """Graph-wide gears are those of the graph's input, and void every scope's own."""
     if not (graph.input_shape or graph.input_dims):

@@ -1,6 +1,6 @@
 """Evidence of why the last process died, in a hidden file beside the store.
 
-A user's SIGKILL and a power cut leave none, so no job is ever blamed for them.
+A user's SIGKILL and a power cut leave none; docs/store.md says when they can still fail a job.
 """
 
 import faulthandler

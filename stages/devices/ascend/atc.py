@@ -67,12 +67,13 @@ def converted(
         for index, model in enumerate(models)
         if not model.is_converted
     }
-    missing = [each for each in conversions.values() if not each.result()]
-    if missing and not shutil.which("atc"):
-        raise ModelError(_instructions(missing, chip))
-    for conversion in missing:
-        _run(conversion, chip, options.python)
     paths = {index: each.result() for index, each in conversions.items()}
+    missing = {index: conversions[index] for index, path in paths.items() if not path}
+    if missing and not shutil.which("atc"):
+        raise ModelError(_instructions(list(missing.values()), chip))
+    for index, conversion in missing.items():
+        _run(conversion, chip, options.python)
+        paths[index] = conversion.result()
     return [replace(it, path=paths.get(index) or it.path) for index, it in enumerate(models)]
 
 

@@ -66,10 +66,6 @@ def merged(pieces: Sequence[Piece], text: str, parts: Sequence[Piece] = ()) -> P
     )
 
 
-def lines_of(pieces: Iterable[Piece]) -> list[Piece]:
-    return [line for piece in pieces for line in piece.lines]
-
-
 def lines_above(lines: Sequence[Piece], reach: float) -> dict[Piece, list[Piece]]:
     """For each line, those in plain view above it, up to `reach` line heights between middles."""
     downwards = sorted(lines, key=lambda line: line.middle)
